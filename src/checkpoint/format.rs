@@ -1,0 +1,132 @@
+//! One checkpoint as bytes. `docs/operations.md` describes the layout.
+//!
+//! Every block carries its own checksum, so nothing is interpreted before it has been verified.
+
+use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Write};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::Progress;
+use crate::engine::{Engine, Rules, Saved};
+
+const MAGIC: &[u8; 12] = b"streameval\r\n";
+const VERSION: u32 = 1;
+const BLOCK_BYTES: usize = 1 << 18;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("it is damaged")]
+    Damaged,
+    #[error("it has format {0}, and this streameval reads format {VERSION}")]
+    Newer(u32),
+    #[error(transparent)]
+    Io(io::Error),
+}
+
+impl From<io::Error> for ReadError {
+    fn from(error: io::Error) -> Self {
+        if matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::InvalidData) {
+            Self::Damaged
+        } else {
+            Self::Io(error)
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Header {
+    pub progress: Progress,
+    pub engine: Saved,
+}
+
+/// Each checksum is seeded with the one before, so blocks cannot be dropped or swapped either.
+struct Blocks<T> {
+    inner: T,
+    checksum: u64,
+    block: Vec<u8>,
+    read: usize,
+}
+
+impl<T> Blocks<T> {
+    fn new(inner: T) -> Self {
+        Self { inner, checksum: 0, block: Vec::new(), read: 0 }
+    }
+}
+
+impl<W: Write> Write for Blocks<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let block = &bytes[..bytes.len().min(BLOCK_BYTES)];
+        self.checksum = xxh3_64_with_seed(block, self.checksum);
+        self.inner.write_all(&[&(block.len() as u32).to_le_bytes()[..], &self.checksum.to_le_bytes()].concat())?;
+        self.inner.write_all(block)?;
+        Ok(block.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
+    }
+}
+
+impl<R: Read> Read for Blocks<R> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        if self.read == self.block.len() {
+            let (length, checksum) =
+                (u32::from_le_bytes(array(&mut self.inner)?) as usize, u64::from_le_bytes(array(&mut self.inner)?));
+            self.block.resize(length.min(BLOCK_BYTES), 0);
+            self.inner.read_exact(&mut self.block)?;
+            (self.checksum, self.read) = (xxh3_64_with_seed(&self.block, self.checksum), 0);
+            if checksum != self.checksum || length != self.block.len() {
+                return Err(ErrorKind::InvalidData.into());
+            }
+        }
+        let length = (&self.block[self.read..]).read(bytes)?;
+        self.read += length;
+        Ok(length)
+    }
+}
+
+fn array<const N: usize>(input: &mut impl Read) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    input.read_exact(&mut bytes).map(|()| bytes)
+}
+
+/// Streams the rows straight from the engine, so writing takes no memory to speak of.
+pub fn write(out: impl Write, progress: &Progress, engine: &mut Engine) -> io::Result<()> {
+    let header =
+        postcard::to_stdvec(&Header { progress: progress.clone(), engine: engine.save() }).map_err(io::Error::other)?;
+    let mut out = BufWriter::with_capacity(BLOCK_BYTES, Blocks::new(out));
+    out.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
+    // The version has a block to itself, which every later format must keep.
+    out.flush()?;
+    out.write_all(&(header.len() as u64).to_le_bytes())?;
+    out.write_all(&header)?;
+    engine.saved_rows().try_for_each(|rows| out.write_all(rows))?;
+    out.flush()
+}
+
+/// A checkpoint whose header has been read, and whose rows come next.
+pub struct Opened<R> {
+    pub header: Header,
+    rows: Blocks<BufReader<R>>,
+}
+
+pub fn open<R: Read>(input: R) -> Result<Opened<R>, ReadError> {
+    let mut input = Blocks::new(BufReader::new(input));
+    match (array(&mut input)? == *MAGIC, u32::from_le_bytes(array(&mut input)?)) {
+        (true, VERSION) => {}
+        (true, version) if version > VERSION => return Err(ReadError::Newer(version)),
+        _ => return Err(ReadError::Damaged),
+    }
+    let (length, mut header) = (u64::from_le_bytes(array(&mut input)?), Vec::new());
+    input.by_ref().take(length).read_to_end(&mut header)?;
+    Ok(Opened { header: postcard::from_bytes(&header).map_err(|_| ReadError::Damaged)?, rows: input })
+}
+
+impl<R: Read> Opened<R> {
+    pub fn restore(mut self, rules: Arc<Rules>) -> Result<(Progress, Engine), ReadError> {
+        let engine = Engine::restore(rules, self.header.engine, |rows| self.rows.read_exact(rows))?;
+        Ok((self.header.progress, engine))
+    }
+}

@@ -1,0 +1,182 @@
+//! Stores a shard's state together with its offsets. The only user of object_store.
+//!
+//! Any checkpoint is a true account of some prefix of the input, even one that a deposed owner
+//! wrote. So no locks are needed: the one furthest along is simply the best.
+
+mod bucket;
+mod format;
+mod progress;
+mod store;
+
+use std::fmt;
+use std::fs::File;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result, anyhow};
+pub use format::Header;
+use format::ReadError;
+pub use progress::{Activity, Cursor, Progress, TopicProgress};
+pub use store::{Store, open_store};
+
+use crate::engine::{Engine, Rules};
+
+/// Sorts by how far along the input a checkpoint is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Name {
+    /// `None` for a task's only shard.
+    partition: Option<u32>,
+    offsets_passed: u64,
+    written_micros: u128,
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let shard = self.partition.map_or("all".into(), |partition| partition.to_string());
+        write!(formatter, "{shard}-{:020}-{}.checkpoint", self.offsets_passed, self.written_micros)
+    }
+}
+
+impl Name {
+    fn parse(name: &str) -> Option<Self> {
+        let [shard, passed, written] = name.strip_suffix(".checkpoint")?.split('-').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let partition = if shard == "all" { None } else { Some(shard.parse().ok()?) };
+        Some(Self { partition, offsets_passed: passed.parse().ok()?, written_micros: written.parse().ok()? })
+    }
+}
+
+/// Stored state that must not be used as it is. Trying again will not help.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the state in {location} cannot be used: {cause}. {mend}, or delete that folder to rebuild the task from what Kafka still holds"
+)]
+pub struct Unfit {
+    pub location: String,
+    pub cause: String,
+    pub mend: &'static str,
+}
+
+/// What to do with a checkpoint, going by its header.
+pub enum Verdict {
+    Restore,
+    /// It holds nothing worth keeping.
+    Ignore,
+    Refuse {
+        cause: String,
+        mend: &'static str,
+    },
+}
+
+/// The checkpoints of one shard.
+#[derive(Clone)]
+pub struct Archive {
+    store: Arc<dyn Store>,
+    partition: Option<u32>,
+    /// The newest checkpoint known to be whole.
+    trusted: Option<Name>,
+}
+
+/// A checkpoint on local disk that has yet to be made durable.
+pub struct Spooled {
+    archive: Archive,
+    name: Name,
+    file: File,
+}
+
+impl Archive {
+    pub fn new(store: Arc<dyn Store>, partition: Option<u32>) -> Self {
+        Self { store, partition, trusted: None }
+    }
+
+    pub fn unfit(&self, cause: String, mend: &'static str) -> anyhow::Error {
+        Unfit { location: self.store.location(), cause, mend }.into()
+    }
+
+    /// Loads the whole checkpoint that is furthest along. Errors other than `Unfit` may pass.
+    pub fn restore(
+        &mut self,
+        rules: &Arc<Rules>,
+        judge: impl Fn(&Header) -> Verdict,
+        mut on_damaged: impl FnMut(&str),
+    ) -> Result<Option<(Progress, Engine)>> {
+        let location = self.store.location();
+        let context = || format!("cannot read the state in {location}");
+        let mut names: Vec<Name> =
+            self.store.list().with_context(context)?.iter().filter_map(|name| Name::parse(name)).collect();
+        if names.iter().any(|name| name.partition.is_some() != self.partition.is_some()) {
+            return Err(self
+                .unfit(format!("it was made with co_partitioned = {}", self.partition.is_none()), "Undo that change"));
+        }
+        names.retain(|name| name.partition == self.partition);
+        names.sort();
+        for name in names.into_iter().rev() {
+            let restored = match format::open(self.store.open(&name.to_string()).with_context(context)?) {
+                Ok(opened) => match judge(&opened.header) {
+                    Verdict::Restore => opened.restore(rules.clone()),
+                    Verdict::Ignore => continue,
+                    Verdict::Refuse { cause, mend } => return Err(self.unfit(cause, mend)),
+                },
+                Err(error) => Err(error),
+            };
+            match restored {
+                Ok(restored) => {
+                    self.trusted = Some(name);
+                    return Ok(Some(restored));
+                }
+                Err(ReadError::Damaged) => on_damaged(&name.to_string()),
+                Err(newer @ ReadError::Newer(_)) => {
+                    return Err(self.unfit(newer.to_string(), "Run the newer version that wrote it"));
+                }
+                Err(ReadError::Io(error)) => return Err(anyhow!(error).context(context())),
+            }
+        }
+        Ok(None)
+    }
+
+    /// The quick half of saving, for which the engine has to stand still.
+    pub fn spool(&self, progress: &Progress, engine: &mut Engine) -> Result<Spooled> {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_micros();
+        // Later even if this machine's clock is behind that of the last owner.
+        let written_micros = now.max(self.trusted.as_ref().map_or(0, |name| name.written_micros + 1));
+        let name = Name { partition: self.partition, offsets_passed: progress.offsets_passed, written_micros };
+        let mut write = || {
+            let file = self.store.spool(&name.to_string())?;
+            format::write(&file, progress, engine)?;
+            Ok(file)
+        };
+        let file = write().map_err(|error| self.failed(&name, error))?;
+        Ok(Spooled { archive: self.clone(), name, file })
+    }
+
+    fn failed(&self, name: &Name, error: anyhow::Error) -> anyhow::Error {
+        self.store.delete(&name.to_string()).ok();
+        error.context(format!("cannot write a checkpoint to {}", self.store.location()))
+    }
+
+    /// Keeps the newest two that are known to be whole, and whatever is further along.
+    fn prune(&self, newest: &Name) -> Result<()> {
+        for stored in self.store.list()? {
+            let unfinished = stored.strip_suffix(store::UNFINISHED);
+            let keep_from = if unfinished.is_some() { Some(newest) } else { self.trusted.as_ref() };
+            let name = Name::parse(unfinished.unwrap_or(&stored)).filter(|name| name.partition == self.partition);
+            if let Some(name) = name.filter(|name| Some(name) < keep_from) {
+                self.store.delete(&name.to_string())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Spooled {
+    /// The slow half of saving. Returns the archive to save through next time.
+    pub fn commit(self) -> Result<Archive> {
+        let Self { archive, name, file } = self;
+        archive.store.commit(&name.to_string(), file).map_err(|error| archive.failed(&name, error))?;
+        if let Err(error) = archive.prune(&name) {
+            tracing::warn!(location = archive.store.location(), "cannot delete old checkpoints: {error:#}");
+        }
+        Ok(Archive { trusted: Some(name), ..archive })
+    }
+}

@@ -1,0 +1,83 @@
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::bucket::Bucket;
+
+const UNSAFE_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+pub const UNFINISHED: &str = ".unfinished";
+
+/// A flat set of immutable objects: the checkpoints of one task.
+pub trait Store: Send + Sync {
+    /// Where that is, for messages.
+    fn location(&self) -> String;
+    fn list(&self) -> Result<Vec<String>>;
+    fn open(&self, name: &str) -> Result<Box<dyn Read>>;
+    /// A local file to write a new object to.
+    fn spool(&self, name: &str) -> Result<File>;
+    /// Makes a spooled object durable, and only then visible.
+    fn commit(&self, name: &str, spool: File) -> Result<()>;
+    /// Also removes what an object that was never committed has left behind.
+    fn delete(&self, name: &str) -> Result<()>;
+}
+
+pub fn open_store(state: &str, group: &str, task: &str) -> Result<Arc<dyn Store>> {
+    let parts = [group, task].map(|part| utf8_percent_encode(part, UNSAFE_IN_NAMES).to_string());
+    if state.contains("://") {
+        return Ok(Arc::new(Bucket::new(state, &parts).context("state")?));
+    }
+    let folder = Folder(parts.iter().fold(PathBuf::from(state), |path, part| path.join(part)));
+    let writable = fs::create_dir_all(&folder.0).and_then(|()| tempfile::tempfile_in(&folder.0));
+    match writable {
+        // A full disk is for the running service to ride out.
+        Err(error) if error.kind() != ErrorKind::StorageFull => Err(error)
+            .with_context(|| format!("state: cannot write to {:?}; set `state` to a writable folder", folder.0)),
+        _ => Ok(Arc::new(folder)),
+    }
+}
+
+struct Folder(PathBuf);
+
+impl Folder {
+    fn unfinished(&self, name: &str) -> PathBuf {
+        self.0.join(name.to_owned() + UNFINISHED)
+    }
+}
+
+impl Store for Folder {
+    fn location(&self) -> String {
+        self.0.display().to_string()
+    }
+
+    fn list(&self) -> Result<Vec<String>> {
+        fs::create_dir_all(&self.0)?;
+        fs::read_dir(&self.0)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect()
+    }
+
+    fn open(&self, name: &str) -> Result<Box<dyn Read>> {
+        Ok(Box::new(File::open(self.0.join(name))?))
+    }
+
+    fn spool(&self, name: &str) -> Result<File> {
+        fs::create_dir_all(&self.0)?;
+        Ok(File::create_new(self.unfinished(name))?)
+    }
+
+    fn commit(&self, name: &str, spool: File) -> Result<()> {
+        spool.sync_all()?;
+        fs::rename(self.unfinished(name), self.0.join(name))?;
+        Ok(File::open(&self.0)?.sync_all()?)
+    }
+
+    fn delete(&self, name: &str) -> Result<()> {
+        for path in [self.0.join(name), self.unfinished(name)] {
+            fs::remove_file(path)
+                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+        }
+        Ok(())
+    }
+}

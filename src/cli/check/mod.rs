@@ -1,0 +1,162 @@
+mod advice;
+mod sample;
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use sample::Sample;
+
+use super::{ConfigFile, print};
+use crate::config::{Config, Task, key_of};
+use crate::engine::{Part, Seconds, Stream};
+use crate::export::table::title;
+use crate::export::terminal::{count, grid, printable};
+use crate::kafka::Cluster;
+
+const CONNECT_ATTEMPTS: usize = 3;
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    file: ConfigFile,
+    /// Check only this task
+    #[arg(long, value_name = "NAME")]
+    task: Option<String>,
+    /// How many of each topic's newest records to read
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    records: u64,
+    /// How long to search older predictions for those of the sampled outcomes
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    search_seconds: u64,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let config = options.file.load()?;
+    let tasks = if options.task.is_some() {
+        vec![config.task(options.task.as_deref())?]
+    } else {
+        config.tasks.iter().collect()
+    };
+    tasks.iter().try_for_each(|task| crate::decode::validate(task, config.registry.as_ref()))?;
+    let cluster = Cluster::new(&config.kafka)?;
+    print("The configuration is valid.\n")?;
+    let mut failed = Vec::new();
+    for task in tasks {
+        print(&format!("\nTask {}\n", task.name))?;
+        match check(&config, task, &cluster, options) {
+            Ok(true) => {}
+            Ok(false) => failed.push(task.name.clone()),
+            Err(error) => failed.push(format!("{} ({error:#})", task.name)),
+        }
+    }
+    ensure!(failed.is_empty(), "nothing would be counted for the task {}", failed.join(", nor for "));
+    Ok(())
+}
+
+/// Whether anything would be counted.
+fn check(config: &Config, task: &Task, cluster: &Cluster, options: &Options) -> Result<bool> {
+    let names: Vec<&str> = task.topics().iter().map(|&(name, _)| name).collect();
+    let topology =
+        (1..CONNECT_ATTEMPTS).fold(cluster.topology(&names), |found, _| found.or_else(|_| cluster.topology(&names)))?;
+    topology.check_co_partitioning(task)?;
+    let sample = Sample::take(config, task, &topology, options.records, Duration::from_secs(options.search_seconds))?;
+
+    let mut text = String::new();
+    for (topic, coverage) in topology.topics.iter().zip(&sample.coverage) {
+        let extent = if coverage.whole { "all" } else { "the newest" };
+        text += &format!(
+            "  Read {extent} {} records of {:?} ({} partitions).\n",
+            count(coverage.read as f64),
+            topic.name,
+            topic.partitions
+        );
+    }
+    for stream in Stream::ALL.into_iter().filter(|&stream| !task.source(stream).topic.is_empty()) {
+        text += &describe(task, stream, &sample);
+    }
+    let models = some_of(sample.report.models.keys().map(title), 20);
+    let classes = |stream: Stream| {
+        some_of(
+            sample.streams[stream as usize]
+                .classes
+                .iter()
+                .map(|(class, events)| format!("{class} ({})", count(*events as f64))),
+            20,
+        )
+    };
+    let mut summary = vec![
+        ["models".into(), models],
+        ["predicted".into(), classes(Stream::Predictions)],
+        ["actual".into(), classes(Stream::Outcomes)],
+    ];
+    let delays = sample.delays();
+    if !sample.outcomes.is_empty() {
+        let (matched, all) = (delays.len() as u64, sample.outcomes.len() as u64);
+        summary.push([
+            "matches".into(),
+            format!(
+                "{} of {} outcomes find a prediction ({})",
+                count(matched as f64),
+                count(all as f64),
+                percent(matched, all)
+            ),
+        ]);
+    }
+    if let Some(&longest) = delays.last() {
+        let [median, most] = [50, 99].map(|percentile| duration(delays[delays.len() * percentile / 100]));
+        summary
+            .push(["label delay".into(), format!("median {median}, 99% within {most}, longest {}", duration(longest))]);
+    }
+    text += &format!("\n{}\n", grid(2, summary.into_iter().map(Vec::from)));
+
+    let advice = advice::advise(task, &sample);
+    text.extend(advice.notes.iter().map(|note| format!("  ! {}\n", printable(note))));
+    print(&(text + if advice.notes.is_empty() && !advice.counts_nothing { "  No mistakes found.\n" } else { "" }))?;
+    Ok(!advice.counts_nothing)
+}
+
+fn describe(task: &Task, stream: Stream, sample: &Sample) -> String {
+    let seen = &sample.streams[stream as usize];
+    let rejected: u64 = seen.rejections.values().map(|(events, _)| events).sum();
+    let [usable, filtered, rejected] = [seen.usable, seen.filtered, rejected].map(|events| count(events as f64));
+    let fields = task.source(stream).fields.iter().zip(&seen.fields).map(|((part, field), (present, example))| {
+        let found = match (example, part) {
+            (Some(example), _) => format!("in {}, such as {example:?}", percent(*present, seen.records)),
+            (None, Part::Id) if seen.keyed > 0 => "absent; the record's key stands in".into(),
+            (None, Part::Timestamp) => "absent; the record's timestamp stands in".into(),
+            (None, _) => "absent".into(),
+        };
+        vec![format!("  {}", key_of(*part)), field.to_string(), found]
+    });
+    let reasons = seen.rejections.iter().map(|(rejection, (events, why))| {
+        format!("    rejected {} as {}: {}\n", count(*events as f64), rejection.reason.name(), printable(why))
+    });
+    format!(
+        "\n  {}: {usable} usable, {filtered} filtered, {rejected} rejected\n{}{}",
+        stream.name(),
+        grid(3, fields),
+        reasons.collect::<String>()
+    )
+}
+
+fn percent(part: u64, whole: u64) -> String {
+    format!("{}%", (part as f64 * 1000.0 / whole.max(1) as f64).floor() / 10.0)
+}
+
+/// Rounded up, and written as the configuration takes it.
+fn duration(seconds: Seconds) -> String {
+    let (unit, name) =
+        [(86_400, "d"), (3600, "h"), (60, "m")].into_iter().find(|&(unit, _)| seconds >= 2 * unit).unwrap_or((1, "s"));
+    format!("{}{name}", seconds.div_ceil(unit))
+}
+
+fn some_of(names: impl ExactSizeIterator<Item = String>, most: usize) -> String {
+    let more = names.len().saturating_sub(most);
+    let listed = names.take(most).collect::<Vec<_>>().join(", ");
+    match (listed.is_empty(), more) {
+        (true, _) => "none".into(),
+        (_, 0) => listed,
+        _ => format!("{listed} and {more} more"),
+    }
+}

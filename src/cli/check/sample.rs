@@ -1,0 +1,190 @@
+//! Gathers what a sample of a task's topics holds.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use hashbrown::HashMap;
+
+use crate::config::{Config, Field, Task};
+use crate::decode::{Decoder, Envelope, Sink, Surveyed, explain};
+use crate::engine::{Arrival, Engine, Event, Id, Rejection, Report, Rules, Seconds, Stream};
+use crate::kafka::{Coverage, Topology, sample, wall_clock};
+
+const SAMPLE_TIME: Duration = Duration::from_secs(15);
+const SURVEYED_RECORDS: u64 = 200;
+const MAX_DISTINCT: usize = 3000;
+
+#[derive(Default)]
+pub struct StreamSample {
+    pub usable: u64,
+    pub filtered: u64,
+    pub rejections: BTreeMap<Rejection, (u64, String)>,
+    /// Records that were not filtered, and per configured field how many had it, with an example.
+    pub records: u64,
+    pub fields: Vec<(u64, Option<String>)>,
+    pub keyed: u64,
+    pub paths: Surveyed,
+    /// As the records spell them, before they are held against `classes`.
+    pub classes: BTreeMap<String, u64>,
+}
+
+/// An outcome of the sample, and what the search for its prediction found.
+pub struct Match {
+    pub partition: i32,
+    pub at: Seconds,
+    /// The prediction's partition and time.
+    pub prediction: Option<(i32, Seconds)>,
+}
+
+pub struct Sample {
+    pub streams: [StreamSample; 2],
+    pub coverage: Vec<Coverage>,
+    /// The sample, counted with no regard to time.
+    pub report: Report,
+    pub outcomes: HashMap<Id, Match>,
+    pub complete_pairs: u64,
+    pub search: Coverage,
+}
+
+struct Gatherer {
+    engine: Engine,
+    streams: [StreamSample; 2],
+    outcomes: HashMap<Id, Match>,
+    complete_pairs: u64,
+    partition: i32,
+    /// The stream that the current record turned out to belong to, unless it was filtered.
+    stream: Option<Stream>,
+}
+
+impl Sink for Gatherer {
+    fn event(&mut self, event: &Event) -> Result<(), Rejection> {
+        let classes = [event.prediction.map(|prediction| prediction.class), event.outcome];
+        for (stream, class) in self.streams.iter_mut().zip(classes) {
+            if let Some(class) = class.filter(|_| stream.classes.len() < MAX_DISTINCT) {
+                *stream.classes.entry(String::from_utf8_lossy(class).chars().take(60).collect()).or_default() += 1;
+            }
+        }
+        self.engine.offer(event, Arrival { now: wall_clock(), at: 0 })?;
+        self.stream = Some(event.stream());
+        self.streams[event.stream() as usize].usable += 1;
+        match (event.id, classes) {
+            (Some(id), [None, _]) => drop(self.outcomes.entry(id).or_insert(Match {
+                partition: self.partition,
+                at: event.at,
+                prediction: None,
+            })),
+            (_, [Some(_), Some(_)]) => self.complete_pairs += 1,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn filtered(&mut self, stream: Stream) {
+        self.streams[stream as usize].filtered += 1;
+    }
+
+    fn rejected(&mut self, stream: Stream, rejection: Rejection, field: Option<&Field>) {
+        self.stream = Some(stream);
+        self.streams[stream as usize]
+            .rejections
+            .entry(rejection)
+            .or_insert_with(|| (0, explain(rejection, field)))
+            .0 += 1;
+    }
+}
+
+/// Looks for the predictions of the sampled outcomes.
+struct Search<'a> {
+    outcomes: &'a mut HashMap<Id, Match>,
+    partition: i32,
+}
+
+impl Sink for Search<'_> {
+    fn event(&mut self, event: &Event) -> Result<(), Rejection> {
+        if let Some(outcome) = event.id.filter(|_| event.prediction.is_some()).and_then(|id| self.outcomes.get_mut(&id))
+        {
+            outcome.prediction.get_or_insert((self.partition, event.at));
+        }
+        Ok(())
+    }
+}
+
+impl Sample {
+    /// Reads the newest `records` of each topic, then searches ever further back for predictions.
+    pub fn take(
+        config: &Config,
+        task: &Task,
+        topology: &Topology,
+        records: u64,
+        search_time: Duration,
+    ) -> Result<Self> {
+        let rules = Arc::new(Rules::clone(&task.rules).timeless());
+        let engine = Engine::new(rules.clone(), Seconds::MAX);
+        let mut found = Gatherer {
+            engine,
+            streams: Default::default(),
+            outcomes: HashMap::new(),
+            complete_pairs: 0,
+            partition: 0,
+            stream: None,
+        };
+        let mut decoders = task
+            .topics()
+            .into_iter()
+            .map(|(_, streams)| Decoder::for_topic(task, streams, config.registry.as_ref()))
+            .collect::<Result<Vec<_>>>()?;
+        let mut coverage = Vec::new();
+        for ((topic, decoder), (_, streams)) in topology.topics.iter().zip(&mut decoders).zip(task.topics()) {
+            coverage.push(sample(&config.kafka, topic, records, Instant::now() + SAMPLE_TIME, |partition, record| {
+                (found.partition, found.stream) = (partition, None);
+                decoder.decode(record.payload(), &record, &mut found)?;
+                let seen = &mut found.streams[found.stream.unwrap_or(streams[0]) as usize];
+                if let Some(stream) = found.stream {
+                    seen.note_fields(decoder.resolved(stream), record.key().is_some());
+                }
+                if let Some(payload) = record.payload().filter(|_| seen.records <= SURVEYED_RECORDS) {
+                    decoder.survey(payload, &record, &mut seen.paths);
+                }
+                Ok(())
+            })?);
+        }
+
+        let (deadline, mut reach) = (Instant::now() + search_time, records);
+        let mut search = Coverage { read: 0, whole: false };
+        while !search.whole
+            && Instant::now() < deadline
+            && found.outcomes.values().any(|outcome| outcome.prediction.is_none())
+        {
+            reach = reach.saturating_mul(20);
+            let pass = sample(&config.kafka, &topology.topics[0], reach, deadline, |partition, record| {
+                decoders[0].decode(record.payload(), &record, &mut Search { outcomes: &mut found.outcomes, partition })
+            })?;
+            search = Coverage { read: search.read.max(pass.read), whole: pass.whole };
+        }
+        found.engine.publish();
+        let Gatherer { engine, streams, outcomes, complete_pairs, .. } = found;
+        Ok(Self { report: Report::of(&rules, &[engine.board()]), streams, coverage, outcomes, complete_pairs, search })
+    }
+
+    /// Of the matched outcomes, from the shortest to the longest.
+    pub fn delays(&self) -> Vec<Seconds> {
+        let mut delays: Vec<_> =
+            self.outcomes.values().filter_map(|outcome| Some(outcome.at.abs_diff(outcome.prediction?.1))).collect();
+        delays.sort_unstable();
+        delays
+    }
+}
+
+impl StreamSample {
+    fn note_fields(&mut self, values: Vec<Option<String>>, keyed: bool) {
+        self.records += 1;
+        self.keyed += u64::from(keyed);
+        self.fields.resize(values.len(), (0, None));
+        for ((present, example), value) in self.fields.iter_mut().zip(values) {
+            *present += u64::from(value.is_some());
+            *example = example.take().or(value.map(|value| value.chars().take(40).collect()));
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Flags that stand in for a configuration file.
+
+use clap::Args;
+
+use crate::config::Override;
+
+#[derive(Args)]
+#[command(next_help_heading = "Columns or paths, instead of a configuration file")]
+pub struct Flags {
+    /// The id, in both files
+    #[arg(long, value_name = "NAME")]
+    id: Option<String>,
+    /// The model's name
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// The model's version
+    #[arg(long, value_name = "NAME")]
+    model_version: Option<String>,
+    /// The predicted class
+    #[arg(long, value_name = "NAME")]
+    prediction: Option<String>,
+    /// The positive class's score
+    #[arg(long, value_name = "NAME")]
+    score: Option<String>,
+    /// The true class, in either file
+    #[arg(long, value_name = "NAME")]
+    outcome: Option<String>,
+    /// The time, in both files
+    #[arg(long, value_name = "NAME")]
+    timestamp: Option<String>,
+    /// The id in OUTCOMES, if it differs
+    #[arg(long, value_name = "NAME")]
+    outcome_id: Option<String>,
+    /// The time in OUTCOMES, if it differs
+    #[arg(long, value_name = "NAME")]
+    outcome_timestamp: Option<String>,
+    /// Columns to break results down by, with commas between
+    #[arg(long, value_name = "NAMES")]
+    segments: Option<String>,
+    /// The classes with commas between, or "auto" [default: 0,1]
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
+    classes: Option<String>,
+    /// Which of two classes is the positive one
+    #[arg(long, value_name = "CLASS", allow_hyphen_values = true)]
+    positive: Option<String>,
+    /// Scores from this up are positive, where no prediction is logged [default: 0.5]
+    #[arg(long, value_name = "SCORE", allow_negative_numbers = true)]
+    threshold: Option<f64>,
+}
+
+impl Flags {
+    /// Keys below the task's table.
+    pub fn overrides(&self) -> Vec<Override> {
+        let keys = [
+            ("predictions.id", self.id.clone()),
+            ("predictions.model", self.model.clone()),
+            ("predictions.version", self.model_version.clone()),
+            ("predictions.prediction", self.prediction.clone()),
+            ("predictions.score", self.score.clone()),
+            ("predictions.outcome", self.outcome.clone()),
+            ("predictions.timestamp", self.timestamp.clone()),
+            ("outcomes.id", self.outcome_id.clone().or(self.id.clone())),
+            ("outcomes.outcome", self.outcome.clone()),
+            ("outcomes.timestamp", self.outcome_timestamp.clone().or(self.timestamp.clone())),
+            ("segments", self.segments.clone()),
+            ("classes", self.classes.clone()),
+            ("positive", self.positive.clone()),
+            ("threshold", self.threshold.map(|threshold| threshold.to_string())),
+        ];
+        keys.into_iter().filter_map(|(key, value)| Some((key.split('.').map(Into::into).collect(), value?))).collect()
+    }
+}

@@ -1,0 +1,102 @@
+//! One file per command.
+
+mod check;
+mod demo;
+mod eval;
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+use tracing_subscriber::EnvFilter;
+
+use crate::config::Config;
+use crate::export::terminal::printable;
+use crate::service::Service;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the service: /metrics, /healthz, /readyz and a status page at /
+    Run(ConfigFile),
+    /// Run the service on an embedded broker, fed by simulated models
+    Demo(demo::Options),
+    /// Score JSON Lines or CSV files with the same engine
+    Eval(Box<eval::Options>),
+    /// Validate the configuration, sample the topics and say what was understood
+    Check(check::Options),
+    /// Print completions for a shell
+    Completions { shell: Shell },
+}
+
+#[derive(Args)]
+struct ConfigFile {
+    /// TOML file; STREAMEVAL_KAFKA__BROKERS and the like override its keys
+    #[arg(long, short, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl ConfigFile {
+    fn load(&self) -> Result<Config> {
+        Config::load(self.config.as_deref(), &[])
+    }
+}
+
+pub fn main() -> ExitCode {
+    // A thread that died quietly would leave stale numbers on show.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report_panic(panic);
+        std::process::abort();
+    }));
+
+    let command = Cli::parse().command;
+    let level = match &command {
+        Command::Run(_) => "info",
+        _ => "warn",
+    };
+    let filter =
+        EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(format!("warn,streameval={level}")));
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .init();
+
+    let outcome = match command {
+        Command::Run(file) => file.load().and_then(Service::prepare).and_then(Service::run),
+        Command::Demo(options) => demo::run(&options),
+        Command::Eval(options) => eval::run(&options),
+        Command::Check(options) => check::run(&options),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "streameval", &mut script);
+            print(&String::from_utf8_lossy(&script))
+        }
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {}", printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+fn print(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

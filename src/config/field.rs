@@ -1,0 +1,121 @@
+//! Where in a record a value is found.
+
+use std::fmt;
+
+use anyhow::{Context, Result, bail, ensure};
+use config::{Value, ValueKind};
+
+use super::value::text;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Field {
+    /// Left as written, since in a CSV file it is a column's name.
+    Path(String),
+    Key,
+    Header(String),
+    Timestamp,
+    Index,
+    Constant(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    Key(String),
+    Index(usize),
+    /// The position of the element of `each` that the event is made from.
+    Item,
+}
+
+impl Field {
+    pub fn read(value: Value) -> Result<Self> {
+        if let ValueKind::Table(mut table) = value.kind {
+            let (Some(constant), true) = (table.remove("value"), table.is_empty()) else {
+                bail!("write a constant as {{ value = \"1\" }}")
+            };
+            return text(constant).map(Self::Constant);
+        }
+        let ValueKind::String(field) = value.kind else {
+            bail!("expected a path in quotes, or a constant such as {{ value = \"1\" }}")
+        };
+        Self::parse(&field)
+    }
+
+    pub fn parse(field: &str) -> Result<Self> {
+        Ok(match field {
+            "" => bail!("the path is empty; name a field, or leave the key out"),
+            "$key" => Self::Key,
+            "$timestamp" => Self::Timestamp,
+            "$index" => Self::Index,
+            _ => match field.strip_prefix("$header.") {
+                Some(name) if !name.is_empty() && !name.contains('\0') => Self::Header(name.into()),
+                _ if field.starts_with('$') && item_suffix(field).is_none() => {
+                    bail!(
+                        "{field:?} is unknown; use a path such as \"a.b[0]\", or $key, $header.NAME, $timestamp, $item or $index"
+                    )
+                }
+                _ => Self::Path(field.into()),
+            },
+        })
+    }
+
+    pub fn needs_each(&self) -> bool {
+        match self {
+            Self::Path(path) => item_suffix(path).is_some() || path.contains("[$index]"),
+            other => *other == Self::Index,
+        }
+    }
+
+    /// With `$item` written out as an element of the array at `each`.
+    pub fn within(&self, each: Option<&Self>) -> Self {
+        match (self, each) {
+            (Self::Path(path), Some(Self::Path(each))) if let Some(suffix) = item_suffix(path) => {
+                Self::Path(format!("{each}[$index]{suffix}"))
+            }
+            _ => self.clone(),
+        }
+    }
+}
+
+fn item_suffix(path: &str) -> Option<&str> {
+    path.strip_prefix("$item").filter(|suffix| suffix.is_empty() || suffix.starts_with(['.', '[']))
+}
+
+/// Splits `a.b[0]["c.d"][$index]` into its steps. A lone `.` is the whole record.
+pub fn steps(path: &str) -> Result<Vec<Step>> {
+    let mend =
+        || format!("{path:?} is not a path; write it like a.b[0].c, or [\"a.b\"] for a name with dots or brackets");
+    let mut steps = Vec::new();
+    let mut rest = path.strip_prefix('.').unwrap_or(path);
+    while !rest.is_empty() {
+        let (step, after) = if let Some(quoted) = rest.strip_prefix("[\"") {
+            quoted.split_once("\"]").map(|(key, after)| (Step::Key(key.into()), after)).with_context(mend)?
+        } else if let Some(bracketed) = rest.strip_prefix('[') {
+            let (index, after) = bracketed.split_once(']').with_context(mend)?;
+            (if index == "$index" { Step::Item } else { Step::Index(index.parse().ok().with_context(mend)?) }, after)
+        } else {
+            let (key, after) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
+            ensure!(!key.is_empty() && after != ".", mend());
+            (Step::Key(key.into()), after)
+        };
+        steps.push(step);
+        rest = after.strip_prefix('.').unwrap_or(after);
+    }
+    ensure!(
+        steps.iter().filter(|&step| *step == Step::Item).count() <= 1,
+        "{path:?} may use the position in `each` only once"
+    );
+    Ok(steps)
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Path(path) => formatter.write_str(path),
+            Self::Key => formatter.write_str("$key"),
+            Self::Header(name) => write!(formatter, "$header.{name}"),
+            Self::Timestamp => formatter.write_str("$timestamp"),
+            Self::Index => formatter.write_str("$index"),
+            Self::Constant(value) => write!(formatter, "{{ value = {value:?} }}"),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The configuration as it is written, before any of it is checked.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use config::Value;
+use serde::Deserialize;
+
+use crate::quality::Costs;
+
+/// Settings with more than one shape stay a `Value`, so that their errors can name the shapes.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub listen: Option<String>,
+    pub state: Option<String>,
+    pub checkpoint_interval: Option<String>,
+    pub max_memory: Option<String>,
+    pub kafka: Kafka,
+    pub schema_registry: Option<Registry>,
+    pub tasks: BTreeMap<String, Task>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Kafka {
+    pub brokers: Option<Value>,
+    pub group: Option<String>,
+    pub properties: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Registry {
+    pub url: String,
+    pub username: Option<Value>,
+    pub password: Option<Value>,
+    pub ca_file: Option<PathBuf>,
+    pub client_certificate_file: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Task {
+    pub classes: Option<Value>,
+    pub positive: Option<Value>,
+    pub threshold: Option<f64>,
+    pub thresholds: Option<Value>,
+    pub windows: Option<Value>,
+    pub horizon: Option<String>,
+    pub wait: Option<String>,
+    pub default_outcome: Option<Value>,
+    pub min_recall: Option<f64>,
+    pub costs: Option<Costs>,
+    pub segments: Option<Value>,
+    pub co_partitioned: bool,
+    pub predictions: Source,
+    pub outcomes: Source,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Source {
+    pub topic: Option<String>,
+    pub format: Option<String>,
+    pub proto: Option<PathBuf>,
+    pub message: Option<String>,
+    pub r#where: Option<Value>,
+    pub each: Option<Value>,
+    pub id: Option<Value>,
+    pub model: Option<Value>,
+    pub version: Option<Value>,
+    pub prediction: Option<Value>,
+    pub score: Option<Value>,
+    pub outcome: Option<Value>,
+    pub timestamp: Option<Value>,
+}

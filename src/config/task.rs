@@ -1,0 +1,229 @@
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use config::{Value, ValueKind};
+
+use super::value::{duration, list, text};
+use super::{Field, Keyed, Source, raw};
+use crate::engine::{
+    MAX_CLASSES, MAX_NAME_BYTES, MAX_SEGMENTS, Part, Rules, Seconds, Stream, Window, without_zero_fraction,
+};
+
+const DEFAULT_WINDOWS: [&str; 5] = ["5m", "1h", "6h", "24h", "7d"];
+const MAX_WINDOWS: usize = 16;
+const MAX_THRESHOLDS: usize = 200;
+const WEEK: Seconds = 7 * 86_400;
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub name: String,
+    pub rules: Arc<Rules>,
+    pub threshold: Option<f64>,
+    pub co_partitioned: bool,
+    pub predictions: Source,
+    pub outcomes: Source,
+}
+
+impl Task {
+    pub fn source(&self, stream: Stream) -> &Source {
+        [&self.predictions, &self.outcomes][stream as usize]
+    }
+
+    /// Each topic with the streams that it carries, the predictions' first.
+    pub fn topics(&self) -> Vec<(&str, &'static [Stream])> {
+        let (predictions, outcomes) = (self.predictions.topic.as_str(), self.outcomes.topic.as_str());
+        match outcomes {
+            "" => vec![(predictions, &[Stream::Predictions])],
+            _ if outcomes == predictions => vec![(predictions, &Stream::ALL)],
+            _ => vec![(predictions, &[Stream::Predictions]), (outcomes, &[Stream::Outcomes])],
+        }
+    }
+
+    pub(super) fn new(name: String, raw: raw::Task) -> Result<Self> {
+        let classes = classes(raw.classes).key("classes")?;
+        let class = |name: &str| declared(&classes, name);
+        let positive = positive(&classes, raw.positive).key("positive")?;
+        if positive.is_none() {
+            for (key, set) in [
+                ("threshold", raw.threshold.is_some()),
+                ("thresholds", raw.thresholds.is_some()),
+                ("costs", raw.costs.is_some()),
+            ] {
+                ensure!(!set, "{key}: it needs a task with two classes; remove it, or list two `classes`");
+            }
+        }
+        ensure!(raw.threshold.is_none_or(f64::is_finite), "threshold: expected a finite number");
+        ensure!(
+            raw.min_recall.is_none_or(|floor| floor > 0.0 && floor < 1.0),
+            "min_recall: expected a share between 0 and 1, such as 0.7"
+        );
+        let mut costs = raw.costs.iter().flat_map(|costs| [costs.false_positive, costs.false_negative]);
+        ensure!(costs.all(|cost| cost.is_finite() && cost >= 0.0), "costs: expected numbers of 0 or more");
+
+        let wait = raw.wait.as_deref().map(duration).transpose().key("wait")?;
+        let horizon =
+            raw.horizon.as_deref().map(duration).transpose().key("horizon")?.unwrap_or(wait.unwrap_or(0) + WEEK);
+        ensure!(horizon > 0, "horizon: it must be at least \"1s\"");
+        let default_outcome =
+            raw.default_outcome.map(|value| class(&text(value)?)).transpose().key("default_outcome")?;
+        ensure!(
+            default_outcome.is_none() || wait.is_some(),
+            "default_outcome: it needs `wait`, the time after which silence counts as that class, such as wait = \"1h\""
+        );
+
+        let segments = raw.segments.map(list).transpose().key("segments")?.unwrap_or_default();
+        ensure!(segments.len() <= MAX_SEGMENTS, "segments: list at most {MAX_SEGMENTS} fields");
+        if let Some(twice) = repeated(&segments) {
+            bail!("segments: {twice:?} is listed twice");
+        }
+        let predictions = Source::new(raw.predictions, Stream::Predictions, &segments).table("predictions")?;
+        let outcomes = Source::new(raw.outcomes, Stream::Outcomes, &[]).table("outcomes")?;
+        ensure!(
+            predictions.topic != outcomes.topic || predictions.format == outcomes.format,
+            "outcomes.format: one mixed topic has one format; give both streams the same"
+        );
+        ensure!(
+            predictions.fields.iter().filter(|(part, _)| *part == Part::Id).count()
+                == outcomes.fields.iter().filter(|(part, _)| *part == Part::Id).count()
+                || outcomes.topic.is_empty(),
+            "outcomes.id: it must have as many parts as predictions.id, or no outcome would match; if there is no outcomes topic, set outcomes.topic = \"\""
+        );
+
+        let constant = |source: &Source, part| match source.field(part) {
+            Some(Field::Constant(name)) => class(name).map(Some),
+            _ => Ok(None),
+        };
+        constant(&predictions, Part::Prediction).key("predictions.prediction")?;
+        let only_outcome =
+            constant(&predictions, Part::Outcome)
+                .key("predictions.outcome")?
+                .or(constant(&outcomes, Part::Outcome).key("outcomes.outcome")?);
+        ensure!(
+            only_outcome.is_none() || only_outcome != default_outcome,
+            "default_outcome: it equals the constant outcome, so silence would change nothing; name the other class"
+        );
+
+        let rules = Rules {
+            windows: windows(raw.windows).key("windows")?,
+            thresholds: if positive.is_some() {
+                thresholds(raw.thresholds, raw.threshold).key("thresholds")?
+            } else {
+                Vec::new()
+            },
+            probabilities: raw.threshold.is_none_or(|threshold| (0.0..=1.0).contains(&threshold)),
+            only_outcome: only_outcome.filter(|_| default_outcome.is_none()),
+            costs: raw.costs,
+            min_recall: raw.min_recall,
+            classes,
+            positive,
+            horizon,
+            wait,
+            default_outcome,
+            segments,
+        };
+        Ok(Self {
+            name,
+            rules: Arc::new(rules),
+            threshold: raw.threshold,
+            co_partitioned: raw.co_partitioned,
+            predictions,
+            outcomes,
+        })
+    }
+}
+
+fn repeated(names: &[String]) -> Option<&String> {
+    let mut seen = hashbrown::HashSet::new();
+    names.iter().find(|name| !seen.insert(name.to_lowercase()))
+}
+
+fn class_name(name: &str) -> Result<String> {
+    let name = name.trim();
+    ensure!(!name.is_empty() && !name.eq_ignore_ascii_case("nan"), "empty text and NaN are never a class");
+    ensure!(name.len() <= MAX_NAME_BYTES, "a class may be at most {MAX_NAME_BYTES} bytes long");
+    Ok(String::from_utf8_lossy(without_zero_fraction(name.as_bytes())).into())
+}
+
+fn classes(value: Option<Value>) -> Result<Option<Vec<String>>> {
+    let Some(value) = value else { return Ok(Some(vec!["0".into(), "1".into()])) };
+    if matches!(&value.kind, ValueKind::String(word) if word.eq_ignore_ascii_case("auto")) {
+        return Ok(None);
+    }
+    let classes: Vec<String> = list(value)?.iter().map(|name| class_name(name)).collect::<Result<_>>()?;
+    ensure!((2..=MAX_CLASSES).contains(&classes.len()), "list from 2 to {MAX_CLASSES} classes, or write \"auto\"");
+    if let Some(twice) = repeated(&classes) {
+        bail!("{twice:?} is listed twice; classes match whatever their case");
+    }
+    Ok(Some(classes))
+}
+
+fn is_zero_and_one(classes: &[String]) -> bool {
+    classes == ["0", "1"] || classes == ["1", "0"]
+}
+
+/// The class as `classes` spells it.
+fn declared(classes: &Option<Vec<String>>, name: &str) -> Result<String> {
+    let name = class_name(name)?;
+    let Some(classes) = classes else { return Ok(name) };
+    let folded = name.to_lowercase();
+    let wanted = match folded.as_str() {
+        "false" | "no" if is_zero_and_one(classes) => "0",
+        "true" | "yes" if is_zero_and_one(classes) => "1",
+        other => other,
+    };
+    let found = classes.iter().find(|class| class.to_lowercase() == wanted);
+    found.cloned().with_context(|| {
+        format!(
+            "{name:?} is not among the classes; use one of {:?}, or add it to `classes`",
+            &classes[..classes.len().min(20)]
+        )
+    })
+}
+
+fn positive(classes: &Option<Vec<String>>, value: Option<Value>) -> Result<Option<String>> {
+    match (classes.as_deref(), value) {
+        (Some([_, _]), Some(value)) => declared(classes, &text(value)?).map(Some),
+        (Some(two), None) if is_zero_and_one(two) => Ok(Some("1".into())),
+        (Some([first, second]), None) => {
+            bail!("with two classes, say which one to detect: positive = {second:?} or positive = {first:?}")
+        }
+        (_, Some(_)) => bail!("only a task with two listed `classes` has a positive one; remove it, or list two"),
+        (_, None) => Ok(None),
+    }
+}
+
+fn windows(value: Option<Value>) -> Result<Vec<Window>> {
+    let names = value.map(list).transpose()?.unwrap_or_else(|| DEFAULT_WINDOWS.map(Into::into).into());
+    let mut windows =
+        names.into_iter().map(|name| Ok(Window { length: duration(&name)?, name })).collect::<Result<Vec<_>>>()?;
+    ensure!(
+        (1..=MAX_WINDOWS).contains(&windows.len()),
+        "list from 1 to {MAX_WINDOWS} windows, such as [\"5m\", \"1h\"]"
+    );
+    windows.sort_by_key(|window| window.length);
+    ensure!(windows[0].length > 0, "a window must be at least \"1s\"");
+    if let Some([one, other]) = windows.array_windows().find(|[one, other]| one.length == other.length) {
+        bail!("{:?} and {:?} are the same length; keep one", one.name, other.name);
+    }
+    Ok(windows)
+}
+
+fn thresholds(value: Option<Value>, own: Option<f64>) -> Result<Vec<f64>> {
+    const TAILS: [f64; 12] = [0.0, 0.00001, 0.0001, 0.001, 0.01, 0.02, 0.98, 0.99, 0.999, 0.9999, 0.99999, 1.0];
+    let number = |text: String| {
+        text.parse()
+            .ok()
+            .filter(|number: &f64| number.is_finite())
+            .with_context(|| format!("{text:?} is not a finite number"))
+    };
+    let mut thresholds: Vec<f64> = match (value, own) {
+        (Some(value), _) => list(value)?.into_iter().map(number).collect::<Result<_>>()?,
+        (None, Some(own)) if !(0.0..=1.0).contains(&own) => (0..=20).map(|step| own * f64::from(step) / 10.0).collect(),
+        (None, _) => (1..20).map(|step| f64::from(step) / 20.0).chain(TAILS).collect(),
+    };
+    ensure!(thresholds.len() <= MAX_THRESHOLDS, "list at most {MAX_THRESHOLDS}");
+    thresholds.extend(own);
+    thresholds.sort_by(f64::total_cmp);
+    thresholds.dedup_by(|one, other| *one as f32 == *other as f32);
+    Ok(thresholds)
+}

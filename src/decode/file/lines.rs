@@ -1,0 +1,43 @@
+use std::io::{BufRead, Read};
+
+use anyhow::Result;
+
+use super::{Contents, LineSink};
+use crate::config::{Field, Task};
+use crate::decode::{Decoder, MAX_RECORD_BYTES, Surveyed};
+use crate::engine::Stream;
+
+const SURVEYED_LINES: u64 = 100;
+
+/// Whether the configuration expects a record to be an array.
+pub fn has_arrays(task: &Task, streams: &[Stream]) -> bool {
+    let mut fields = streams.iter().flat_map(|&stream| &task.source(stream).fields);
+    fields.any(|(_, field)| matches!(field, Field::Path(path) if path == "." || path.strip_prefix('[').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))))
+}
+
+pub fn read(mut input: impl BufRead, task: &Task, streams: &[Stream], sink: &mut impl LineSink) -> Result<Contents> {
+    let mut decoder = Decoder::for_json(task, streams)?;
+    let mut paths = Surveyed::new();
+    let mut line = Vec::new();
+    for number in 1.. {
+        line.clear();
+        // Room for a line break, and one byte more to show that the limit was passed.
+        if input.by_ref().take(MAX_RECORD_BYTES as u64 + 3).read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        let record = if line.len() > MAX_RECORD_BYTES && !line.ends_with(b"\n") {
+            input.skip_until(b'\n')?;
+            &line
+        } else {
+            line.trim_ascii()
+        };
+        if !record.is_empty() {
+            sink.at_line(number);
+            decoder.decode(Some(record), &(), sink)?;
+            if number <= SURVEYED_LINES {
+                decoder.survey(record, &(), &mut paths);
+            }
+        }
+    }
+    Ok(Contents { fields: paths.into_keys().collect(), absent: Vec::new() })
+}

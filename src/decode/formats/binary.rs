@@ -1,0 +1,67 @@
+//! What Avro and Protobuf share: varints, and scalars written out as JSON would have them.
+
+use crate::decode::values::Kind;
+use crate::decode::walk::{Place, malformed};
+use crate::engine::Rejection;
+
+pub fn mismatch() -> Rejection {
+    malformed("does not fit its schema")
+}
+
+pub struct Bytes<'a>(pub &'a [u8]);
+
+impl<'a> Bytes<'a> {
+    #[inline]
+    pub fn take(&mut self, length: usize) -> Result<&'a [u8], Rejection> {
+        self.0.split_off(..length).ok_or(mismatch())
+    }
+
+    #[inline]
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Rejection> {
+        self.take(N)?.try_into().map_err(|_| mismatch())
+    }
+
+    #[inline]
+    pub fn varint(&mut self) -> Result<u64, Rejection> {
+        let mut value = 0;
+        for shift in (0..64).step_by(7) {
+            let [byte] = self.array()?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(value);
+            }
+        }
+        Err(mismatch())
+    }
+
+    #[inline]
+    pub fn zigzag(&mut self) -> Result<i64, Rejection> {
+        self.varint().map(|value| (value >> 1) as i64 ^ -((value & 1) as i64))
+    }
+
+    /// A zigzag varint that must not be negative.
+    #[inline]
+    pub fn count(&mut self) -> Result<usize, Rejection> {
+        self.zigzag()?.try_into().map_err(|_| mismatch())
+    }
+}
+
+#[inline]
+pub fn set_integer<P: Place>(place: &P, found: &mut P::Found, value: impl itoa::Integer) {
+    if place.is_wanted() {
+        place.set(found, Kind::Number, itoa::Buffer::new().format(value).as_bytes());
+    }
+}
+
+/// By way of its shortest spelling, so that a 32-bit 0.7 meets a threshold of 0.7.
+#[inline]
+pub fn set_float<P: Place>(place: &P, found: &mut P::Found, value: impl zmij::Float) {
+    if place.is_wanted() {
+        place.set(found, Kind::Number, zmij::Buffer::new().format(value).as_bytes());
+    }
+}
+
+#[inline]
+pub fn set_bool<P: Place>(place: &P, found: &mut P::Found, value: bool) {
+    place.set(found, Kind::Text, if value { b"true" } else { b"false" });
+}

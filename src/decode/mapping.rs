@@ -1,0 +1,271 @@
+//! Turns the values of a record into the events of one stream.
+
+use std::borrow::Cow;
+
+use super::time::{BadTime, parse_time};
+use super::values::{Kind, Slot, Value, Values, parse_number};
+use super::walk::MAX_ITEMS;
+use super::{Envelope, Sink};
+use crate::config::{Field, Source, Task};
+use crate::engine::{
+    Event, Id, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Stream, without_zero_fraction,
+};
+
+/// Bounds the work on a record whose many events all read one long field.
+const MAX_REREAD_BYTES: usize = 1 << 28;
+
+fn missing(part: Part) -> Rejection {
+    Reason::MissingField.at(part, "is missing or empty")
+}
+
+/// Decides the class from the score.
+struct Decision {
+    threshold: Option<f64>,
+    negative: String,
+    positive: String,
+}
+
+pub struct Mapping {
+    pub stream: Stream,
+    pub source: Source,
+    /// One for each of the source's fields.
+    pub slots: Vec<Slot>,
+    conditions: Vec<(Slot, Vec<Vec<u8>>)>,
+    /// The array, and its elements.
+    each: Option<(Slot, Slot)>,
+    id: Vec<Slot>,
+    model: Option<Slot>,
+    version: Option<Slot>,
+    prediction: Option<Slot>,
+    score: Option<Slot>,
+    outcome: Option<Slot>,
+    timestamp: Option<Slot>,
+    segments: Vec<Slot>,
+    decision: Option<Decision>,
+    outcomes_come_apart: bool,
+    timeless: bool,
+}
+
+impl Mapping {
+    pub fn new(task: &Task, stream: Stream, mut slot_of: impl FnMut(Field) -> Slot) -> Self {
+        let source = task.source(stream).clone();
+        let each = source.field(Part::Each);
+        let mut slot_of = |field: &Field| slot_of(field.within(each));
+        let slots: Vec<Slot> = source.fields.iter().map(|(_, field)| slot_of(field)).collect();
+        let all = |wanted: &dyn Fn(Part) -> bool| -> Vec<Slot> {
+            source.fields.iter().zip(&slots).filter(|((part, _), _)| wanted(*part)).map(|(_, &slot)| slot).collect()
+        };
+        let one = |wanted| all(&|part| part == wanted).pop();
+        let spellings = |values: &[String]| {
+            values.iter().map(|value| without_zero_fraction(value.trim().as_bytes()).to_vec()).collect()
+        };
+        let decision = task.rules.positive.as_ref().and_then(|positive| {
+            let negative = task.rules.classes.iter().flatten().find(|&class| class != positive)?;
+            Some(Decision { threshold: task.threshold, negative: negative.clone(), positive: positive.clone() })
+        });
+        Self {
+            stream,
+            conditions: source.conditions.iter().map(|(field, values)| (slot_of(field), spellings(values))).collect(),
+            each: one(Part::Each).map(|array| (array, slot_of(&Field::Path("$item".into())))),
+            id: all(&|part| part == Part::Id),
+            model: one(Part::Model),
+            version: one(Part::Version),
+            prediction: one(Part::Prediction),
+            score: one(Part::Score),
+            outcome: one(Part::Outcome),
+            timestamp: one(Part::Timestamp),
+            segments: all(&|part| matches!(part, Part::Segment(_))),
+            decision,
+            outcomes_come_apart: !task.outcomes.topic.is_empty(),
+            timeless: task.rules.is_timeless(),
+            slots,
+            source,
+        }
+    }
+
+    pub fn elements(&self) -> Option<Slot> {
+        self.each.map(|(_, elements)| elements)
+    }
+
+    pub fn has_conditions(&self) -> bool {
+        !self.conditions.is_empty()
+    }
+
+    /// Whether `where` keeps the record as a whole (no item), or one element of `each`.
+    pub fn keeps(&self, values: &Values, item: Option<usize>) -> bool {
+        let mut relevant = self.conditions.iter().filter(|(slot, _)| matches!(slot, Slot::Column(_)) == item.is_some());
+        relevant.all(|(slot, wanted)| {
+            let found = values.get(*slot, item.unwrap_or(0)).canonical();
+            wanted.iter().any(|wanted| {
+                **wanted == *found || (matches!(&wanted[..], b"true" | b"false") && wanted.eq_ignore_ascii_case(&found))
+            })
+        })
+    }
+
+    /// Whether the record has what makes an event of this stream.
+    pub fn recognises(&self, values: &Values) -> bool {
+        let telling =
+            if self.stream == Stream::Predictions { [self.prediction, self.score] } else { [self.outcome, None] };
+        telling.into_iter().flatten().any(|slot| !values.get(slot, 0).is_blank())
+    }
+
+    pub fn reject(&self, rejection: Rejection, sink: &mut impl Sink) {
+        sink.rejected(self.stream, rejection, self.source.field(rejection.part));
+    }
+
+    /// For a record that `keeps` has passed.
+    pub fn emit(&self, values: &Values, envelope: &impl Envelope, sink: &mut impl Sink) {
+        let items = match self.each {
+            None => 1,
+            Some((array, _)) if values.get(array, 0).kind != Kind::Array => {
+                return self.reject(Reason::MissingField.at(Part::Each, "is missing or not an array"), sink);
+            }
+            Some((_, elements)) => values.items(elements),
+        };
+        if items > 1 && (items > MAX_ITEMS || items * values.shared_bytes() > MAX_REREAD_BYTES) {
+            return self.reject(Reason::TooLarge.at(Part::Each, "has too many elements"), sink);
+        }
+        for item in 0..items {
+            if !self.keeps(values, Some(item)) {
+                sink.filtered(self.stream);
+            } else if let Err(rejection) = self.emit_item(values, item, envelope, sink) {
+                self.reject(rejection, sink);
+            }
+        }
+    }
+
+    fn emit_item(
+        &self,
+        values: &Values,
+        item: usize,
+        envelope: &impl Envelope,
+        sink: &mut impl Sink,
+    ) -> Result<(), Rejection> {
+        let get = |slot: Option<Slot>| slot.map(|slot| values.get(slot, item)).unwrap_or_default();
+        let outcome = class(get(self.outcome), Part::Outcome)?;
+        let outcome = outcome.as_deref();
+        if self.stream == Stream::Outcomes {
+            outcome.ok_or(missing(Part::Outcome))?;
+            let id = self.id(values, item, envelope.key())?.ok_or(missing(Part::Id))?;
+            return sink.event(&Event {
+                id: Some(id),
+                at: self.time(get(self.timestamp), envelope)?,
+                prediction: None,
+                outcome,
+            });
+        }
+
+        let score = self.score(get(self.score));
+        let logged = class(get(self.prediction), Part::Prediction)?;
+        let class = match &logged {
+            Some(class) => class,
+            None => self.decide(get(self.score), score)?,
+        };
+        let id = self.id(values, item, envelope.key().filter(|_| outcome.is_none() && self.outcomes_come_apart))?;
+        if id.is_none() && get(self.outcome).kind == Kind::Absent {
+            return Err(missing(if self.outcomes_come_apart { Part::Id } else { Part::Outcome }));
+        }
+        let model = name(get(self.model), Part::Model)?;
+        let mut prediction = Prediction {
+            model: if model.is_empty() { b"default" } else { model },
+            version: name(get(self.version), Part::Version)?,
+            class,
+            score,
+            segments: [b""; MAX_SEGMENTS],
+        };
+        for (value, &slot) in prediction.segments.iter_mut().zip(&self.segments) {
+            *value = without_zero_fraction(values.get(slot, item).bytes.trim_ascii());
+        }
+        sink.event(&Event { id, at: self.time(get(self.timestamp), envelope)?, prediction: Some(prediction), outcome })
+    }
+
+    fn id(&self, values: &Values, item: usize, key: Option<&[u8]>) -> Result<Option<Id>, Rejection> {
+        let mut id = Id::default();
+        for &slot in &self.id {
+            let mut value = values.get(slot, item);
+            if value.is_nested() {
+                return Err(Reason::MissingField.at(Part::Id, "is an array or an object, not text or a number"));
+            } else if value.kind == Kind::Cell && is_rounded_by_spreadsheet(value.bytes) {
+                return Err(
+                    Reason::Malformed.at(Part::Id, "was rounded to a number like 1.2E+17; save the column as text")
+                );
+            } else if value.is_blank() || (value.kind == Kind::Number && value.is_blank_or_nan()) {
+                // One key cannot tell apart the parts of an id, nor the elements of a batch.
+                value = Value {
+                    kind: Kind::Text,
+                    bytes: key.filter(|_| self.id.len() == 1 && self.each.is_none()).unwrap_or_default(),
+                };
+            }
+            if value.bytes.is_empty() {
+                return Ok(None);
+            }
+            // A binary key must not lose bytes that happen to be spaces.
+            id = if value.kind == Kind::Number {
+                id.with(&value.canonical())
+            } else {
+                id.with(without_zero_fraction(value.bytes))
+            };
+        }
+        Ok(Some(id))
+    }
+
+    fn score(&self, value: Value) -> Option<f64> {
+        let decision = self.decision.as_ref().filter(|_| !value.bytes.is_empty())?;
+        let text = value.bytes.trim_ascii();
+        parse_number(text).or_else(|| spreadsheet_number(text, decision.threshold).filter(|_| value.kind == Kind::Cell))
+    }
+
+    fn decide(&self, value: Value, score: Option<f64>) -> Result<&[u8], Rejection> {
+        let decision = self.decision.as_ref().filter(|_| !value.is_blank()).ok_or(missing(Part::Prediction))?;
+        let score = score.ok_or(Reason::BadScore.at(Part::Score, "is not a plain, finite number"))?;
+        let threshold = decision.threshold.or((0.0..=1.0).contains(&score).then_some(0.5));
+        let threshold =
+            threshold.ok_or(Reason::BadScore.at(Part::Score, "is outside 0 to 1; set the task's `threshold`"))?;
+        Ok(if score >= threshold { decision.positive.as_bytes() } else { decision.negative.as_bytes() })
+    }
+
+    fn time(&self, value: Value, envelope: &impl Envelope) -> Result<Seconds, Rejection> {
+        // Protobuf reads a time that was never set as 0.
+        if value.is_blank() || (value.bytes == b"0" && envelope.timestamp().is_some()) {
+            return envelope.timestamp().or(self.timeless.then_some(0)).ok_or(missing(Part::Timestamp));
+        }
+        match parse_time(value.bytes) {
+            // Without windows, a prediction's time decides nothing.
+            Err(BadTime::DayOrMonthFirst) if self.timeless && self.stream == Stream::Predictions => Ok(0),
+            parsed => parsed.map_err(|bad| Reason::BadTimestamp.at(Part::Timestamp, bad.detail())),
+        }
+    }
+}
+
+#[inline]
+fn class(value: Value<'_>, part: Part) -> Result<Option<Cow<'_, [u8]>>, Rejection> {
+    if value.is_nested() {
+        return Err(Reason::UnknownClass.at(part, "is an array or an object; extend the path to the class inside it"));
+    }
+    Ok((!value.is_blank_or_nan()).then(|| value.canonical()))
+}
+
+fn name(value: Value<'_>, part: Part) -> Result<&[u8], Rejection> {
+    if value.is_nested() {
+        return Err(Reason::Malformed.at(part, "is an array or an object; extend the path to the name inside it"));
+    }
+    Ok(value.bytes.trim_ascii())
+}
+
+fn is_rounded_by_spreadsheet(id: &[u8]) -> bool {
+    matches!(id, [b'1'..=b'9', b'.' | b',', digits @ .., b'E', b'+', b'1'..=b'9', b'0'..=b'9'] if digits.iter().all(u8::is_ascii_digit))
+}
+
+/// `0,91` and `91%`. On a scale beyond 1, `1,234` could be either of two numbers.
+fn spreadsheet_number(text: &[u8], threshold: Option<f64>) -> Option<f64> {
+    let text = str::from_utf8(text).ok()?.replace('\u{2212}', "-");
+    let (number, exponent) = text.strip_suffix('%').map_or((&*text, ""), |number| (number.trim(), "e-2"));
+    let could_be_thousands = number
+        .trim_start_matches('-')
+        .split_once(',')
+        .is_some_and(|(whole, rest)| whole.len() <= 3 && whole != "0" && rest.len() == 3);
+    if could_be_thousands && threshold.is_some_and(|threshold| threshold.abs() > 1.0) {
+        return None;
+    }
+    parse_number((number.replace(',', ".") + exponent).as_bytes())
+}

@@ -1,0 +1,146 @@
+//! Bytes to events. Each format only finds values; what they mean is decided once, in `mapping`.
+
+pub mod file;
+mod extractor;
+mod formats;
+mod mapping;
+mod paths;
+mod time;
+mod values;
+mod walk;
+
+use anyhow::{Context, Result, anyhow};
+use extractor::Extractor;
+use formats::{Fault, Reader};
+use paths::Node;
+pub use time::parse_time;
+pub use walk::Surveyed;
+use walk::{Pick, Survey};
+
+use crate::config::{Field, Registry, Task};
+use crate::engine::{Arrival, Engine, Event, Part, Reason, Rejection, Seconds, Stream};
+
+pub const MAX_RECORD_BYTES: usize = 16 << 20;
+
+const TOO_LARGE: Rejection =
+    Rejection { reason: Reason::TooLarge, part: Part::Record, detail: "is larger than 16 MiB" };
+
+/// What Kafka carries beside a record's value. A row of a file has none of it.
+pub trait Envelope {
+    fn key(&self) -> Option<&[u8]> {
+        None
+    }
+
+    fn header(&self, _name: &str) -> Option<&[u8]> {
+        None
+    }
+
+    fn timestamp(&self) -> Option<Seconds> {
+        None
+    }
+
+    /// Whether the record was written moments ago.
+    fn is_fresh(&self) -> bool {
+        false
+    }
+}
+
+impl Envelope for () {}
+
+/// Receives what becomes of each event of a record.
+pub trait Sink {
+    fn event(&mut self, event: &Event) -> Result<(), Rejection>;
+    fn filtered(&mut self, _stream: Stream) {}
+    fn rejected(&mut self, _stream: Stream, _rejection: Rejection, _field: Option<&Field>) {}
+}
+
+/// Feeds an engine, and passes on why events were rejected.
+pub struct Feed<'a, F> {
+    pub engine: &'a mut Engine,
+    pub arrival: Arrival,
+    /// Per stream, whether the engine has been given a usable event.
+    pub fed: [bool; 2],
+    pub on_rejected: F,
+}
+
+impl<F: FnMut(Stream, Rejection, Option<&Field>)> Sink for Feed<'_, F> {
+    #[inline]
+    fn event(&mut self, event: &Event) -> Result<(), Rejection> {
+        self.engine.offer(event, self.arrival)?;
+        self.fed[event.stream() as usize] = true;
+        Ok(())
+    }
+
+    fn filtered(&mut self, stream: Stream) {
+        self.engine.count_filtered(stream);
+    }
+
+    fn rejected(&mut self, stream: Stream, rejection: Rejection, field: Option<&Field>) {
+        self.engine.count_rejected(stream, rejection.reason);
+        (self.on_rejected)(stream, rejection, field);
+    }
+}
+
+/// Says what is wrong with a record, in words that hold none of its content.
+pub fn explain(rejection: Rejection, field: Option<&Field>) -> String {
+    match field {
+        Some(field) => format!("field `{field}` {}", rejection.detail),
+        None => format!("the record {}", rejection.detail),
+    }
+}
+
+/// Tries every setting that decoding a task's topics depends on.
+pub fn validate(task: &Task, registry: Option<&Registry>) -> Result<()> {
+    task.topics().into_iter().try_for_each(|(_, streams)| Decoder::for_topic(task, streams, registry).map(drop))
+}
+
+/// Decodes the records of one topic or one JSON Lines file.
+pub struct Decoder {
+    extractor: Extractor,
+    tree: Node,
+    reader: Reader,
+}
+
+impl Decoder {
+    pub fn for_topic(task: &Task, streams: &[Stream], registry: Option<&Registry>) -> Result<Self> {
+        let reader = Reader::new(&task.source(streams[0]).format, registry)
+            .map_err(|error| anyhow!("{}.{error:#}", task.key(streams[0])))?;
+        Ok(Self { reader, ..Self::for_json(task, streams)? })
+    }
+
+    pub fn for_json(task: &Task, streams: &[Stream]) -> Result<Self> {
+        let extractor = Extractor::new(task, streams);
+        let tree = extractor.tree().with_context(|| task.key(streams[0]))?;
+        Ok(Self { extractor, tree, reader: Reader::Json })
+    }
+
+    /// A record without a payload is a tombstone. After an error, the record must be offered again.
+    pub fn decode(&mut self, payload: Option<&[u8]>, envelope: &impl Envelope, sink: &mut impl Sink) -> Result<()> {
+        self.extractor.values.clear();
+        match payload
+            .map(|payload| self.reader.read(payload, envelope, &Pick::root(&self.tree), &mut self.extractor.values))
+        {
+            None => sink.filtered(self.extractor.mappings[0].stream),
+            Some(Ok(())) => self.extractor.emit(envelope, sink),
+            Some(Err(Fault::Rejected(rejection))) => self.extractor.reject(rejection, sink),
+            Some(Err(Fault::Unavailable(error))) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// What each of a stream's fields held in the last record decoded, for its first event.
+    pub fn resolved(&self, stream: Stream) -> Vec<Option<String>> {
+        let slots = self
+            .extractor
+            .mappings
+            .iter()
+            .filter(|mapping| mapping.stream == stream)
+            .flat_map(|mapping| &mapping.slots);
+        slots.map(|&slot| self.extractor.values.get(slot, 0).describe()).collect()
+    }
+
+    /// Adds the paths that a record has to `paths`.
+    pub fn survey(&mut self, payload: &[u8], envelope: &impl Envelope, paths: &mut Surveyed) {
+        self.reader.read(payload, envelope, &Survey::root(), paths).ok();
+    }
+}

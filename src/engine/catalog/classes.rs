@@ -1,0 +1,68 @@
+use hashbrown::HashMap;
+
+use super::{Name, checked_name};
+use crate::engine::{Part, Reason, Rejection, Rules};
+
+pub const MAX_CLASSES: usize = 2000;
+
+pub struct Classes {
+    names: Vec<Name>,
+    numbers: HashMap<Box<[u8]>, u16>,
+    declared: bool,
+}
+
+impl Classes {
+    /// The `known` classes keep their numbers, whatever the order in which `rules` declares them.
+    pub fn new(rules: &Rules, known: &[Name]) -> Self {
+        let mut classes = Self { names: Vec::new(), numbers: HashMap::new(), declared: rules.classes.is_some() };
+        let declared = || rules.classes.iter().flatten();
+        for name in known {
+            let respelt = declared().find(|class| class.to_lowercase() == name.to_lowercase());
+            classes.add(respelt.map_or(name, |class| class));
+        }
+        for name in declared().chain(&rules.default_outcome).chain(&rules.only_outcome) {
+            if classes.find(name).is_none() {
+                classes.add(name);
+            }
+        }
+        if let (2, Some(zero), Some(one)) = (declared().count(), classes.find("0"), classes.find("1")) {
+            for (word, class) in [("false", zero), ("no", zero), ("true", one), ("yes", one)] {
+                classes.numbers.insert(word.as_bytes().into(), class);
+            }
+        }
+        classes
+    }
+
+    pub fn names(&self) -> &[Name] {
+        &self.names
+    }
+
+    pub fn find(&self, name: &str) -> Option<u16> {
+        let number = |name: &str| self.numbers.get(name.as_bytes()).copied();
+        number(name).or_else(|| self.declared.then(|| number(&name.to_lowercase()))?)
+    }
+
+    pub fn number(&mut self, name: &[u8], part: Part) -> Result<u16, Rejection> {
+        if let Some(&class) = self.numbers.get(name) {
+            return Ok(class);
+        }
+        let name = checked_name(name, part)?.trim();
+        match self.find(name) {
+            Some(class) => Ok(class),
+            None if self.declared => Err(Reason::UnknownClass.at(part, "is not one of the task's `classes`")),
+            None if name.is_empty() => Err(Reason::MissingField.at(part, "is missing or empty")),
+            None if self.names.len() >= MAX_CLASSES => Err(Reason::Limit.at(part, "would be class number 2,001")),
+            None => Ok(self.add(name)),
+        }
+    }
+
+    fn add(&mut self, name: &str) -> u16 {
+        let class = self.names.len() as u16;
+        self.names.push(name.into());
+        self.numbers.insert(name.as_bytes().into(), class);
+        if self.declared {
+            self.numbers.insert(name.to_lowercase().as_bytes().into(), class);
+        }
+        class
+    }
+}

@@ -1,0 +1,95 @@
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Name;
+use crate::engine::Seconds;
+
+const MAX_VALUES: usize = 100;
+
+/// The prediction was read before this segment was configured.
+pub const UNRECORDED: u8 = u8::MAX;
+pub const OTHER: u8 = u8::MAX - 1;
+pub const MISSING: u8 = u8::MAX - 2;
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Place {
+    value: Name,
+    /// Predictions from before this time belong to a value that held the place earlier.
+    since: Seconds,
+    last_used: Seconds,
+}
+
+/// The values of one segment that are counted by name.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Segment {
+    pub field: String,
+    places: Vec<Place>,
+    #[serde(skip)]
+    numbers: HashMap<Box<[u8]>, u8>,
+    /// No place was last used before this, which spares most searches for a stale one.
+    #[serde(skip)]
+    stalest: Seconds,
+}
+
+impl Segment {
+    pub fn new(field: &str, known: Option<&Self>) -> Self {
+        let places = known.map(|known| known.places.clone()).unwrap_or_default();
+        let numbers = places.iter().zip(0..).map(|(place, number)| (place.value.as_bytes().into(), number)).collect();
+        Self { field: field.into(), places, numbers, stalest: 0 }
+    }
+
+    /// Each place's value, and the time since which the place has been its own.
+    pub fn values(&self) -> Vec<(Name, Seconds)> {
+        self.places.iter().map(|place| (place.value.clone(), place.since)).collect()
+    }
+
+    /// The place of a known value, held at least until the time `counts_at`.
+    pub fn find(&mut self, value: &[u8], counts_at: Seconds) -> Option<u8> {
+        let number = match value {
+            b"" | b"__missing__" => return Some(MISSING),
+            b"__other__" => return Some(OTHER),
+            _ => *self.numbers.get(value)?,
+        };
+        let place = &mut self.places[usize::from(number)];
+        place.last_used = place.last_used.max(counts_at);
+        Some(number)
+    }
+
+    /// Gives a new value a free place, or one last used before `stale_before`.
+    pub fn add(&mut self, value: &str, counts_at: Seconds, stale_before: Seconds) -> Option<u8> {
+        let place = |since| Place { value: value.into(), since, last_used: counts_at.max(since) };
+        let number = if self.places.len() < MAX_VALUES {
+            self.places.push(place(0));
+            self.places.len() - 1
+        } else {
+            let number = self.stale_place(stale_before)?;
+            let since = self.places[number].last_used + 1;
+            let previous = std::mem::replace(&mut self.places[number], place(since));
+            self.numbers.remove(previous.value.as_bytes());
+            number
+        };
+        self.numbers.insert(value.as_bytes().into(), number as u8);
+        Some(number as u8)
+    }
+
+    fn stale_place(&mut self, stale_before: Seconds) -> Option<usize> {
+        if self.stalest >= stale_before {
+            return None;
+        }
+        let (number, place) = self.places.iter().enumerate().min_by_key(|(_, place)| place.last_used)?;
+        self.stalest = place.last_used;
+        (self.stalest < stale_before).then_some(number)
+    }
+
+    /// The place under which a pair counts, given the one that its prediction was filed under.
+    pub fn count(&mut self, number: u8, predicted_at: Seconds, counts_at: Seconds) -> u8 {
+        match self.places.get_mut(usize::from(number)) {
+            Some(place) if predicted_at < place.since => OTHER,
+            Some(place) => {
+                place.last_used = place.last_used.max(counts_at);
+                number
+            }
+            None => number,
+        }
+    }
+}

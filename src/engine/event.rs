@@ -1,0 +1,128 @@
+//! What the engine is fed, and the ways in which it can be unusable.
+
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+/// Seconds since 1970, or a length of time.
+pub type Seconds = u32;
+
+pub const MAX_SEGMENTS: usize = 7;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stream {
+    Predictions,
+    Outcomes,
+}
+
+impl Stream {
+    pub const ALL: [Self; 2] = [Self::Predictions, Self::Outcomes];
+
+    pub fn name(self) -> &'static str {
+        ["predictions", "outcomes"][self as usize]
+    }
+}
+
+/// A hash that stands in for an id. Stored state depends on this function never changing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Id(pub(super) u128);
+
+impl Id {
+    /// Adds one part of a composite id; a plain id is the default with one part.
+    pub fn with(self, part: &[u8]) -> Self {
+        Self(self.0.rotate_left(41) ^ xxh3_128_with_seed(part, self.0 as u64))
+    }
+}
+
+/// Names are bytes, so that only a new one needs checking.
+#[derive(Clone, Copy, Debug)]
+pub struct Event<'a> {
+    pub id: Option<Id>,
+    pub at: Seconds,
+    pub prediction: Option<Prediction<'a>>,
+    pub outcome: Option<&'a [u8]>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Prediction<'a> {
+    pub model: &'a [u8],
+    pub version: &'a [u8],
+    pub class: &'a [u8],
+    pub score: Option<f64>,
+    /// In the order of the task's segments; empty where the record has no value.
+    pub segments: [&'a [u8]; MAX_SEGMENTS],
+}
+
+impl Event<'_> {
+    pub fn stream(&self) -> Stream {
+        if self.prediction.is_some() { Stream::Predictions } else { Stream::Outcomes }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    Malformed,
+    MissingField,
+    UnknownClass,
+    BadScore,
+    BadTimestamp,
+    Future,
+    TooLarge,
+    Limit,
+}
+
+impl Reason {
+    pub const ALL: [Self; 8] = [
+        Self::Malformed,
+        Self::MissingField,
+        Self::UnknownClass,
+        Self::BadScore,
+        Self::BadTimestamp,
+        Self::Future,
+        Self::TooLarge,
+        Self::Limit,
+    ];
+
+    pub fn name(self) -> &'static str {
+        ["malformed", "missing_field", "unknown_class", "bad_score", "bad_timestamp", "future", "too_large", "limit"]
+            [self as usize]
+    }
+
+    pub fn at(self, part: Part, detail: &'static str) -> Rejection {
+        Rejection { reason: self, part, detail }
+    }
+}
+
+/// The part of a record that is at fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Record,
+    Each,
+    Id,
+    Model,
+    Version,
+    Prediction,
+    Score,
+    Outcome,
+    Timestamp,
+    Segment(usize),
+}
+
+/// Holds nothing of the payload, so it is safe to log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rejection {
+    pub reason: Reason,
+    pub part: Part,
+    pub detail: &'static str,
+}
+
+/// `42.0` as `42`, as tools that store integers in floats write them. `007.0` stays as it is.
+pub fn without_zero_fraction(text: &[u8]) -> &[u8] {
+    let zeros = text.iter().rev().take_while(|&&byte| byte == b'0').count();
+    let Some(whole) = text[..text.len() - zeros].strip_suffix(b".").filter(|_| zeros > 0) else {
+        return text;
+    };
+    match whole.strip_prefix(b"-").unwrap_or(whole) {
+        zero @ b"0" => zero,
+        digits @ [b'1'..=b'9', ..] if digits.iter().all(u8::is_ascii_digit) => whole,
+        _ => text,
+    }
+}

@@ -1,0 +1,204 @@
+//! Forgets ids: when their time is up, and earlier when memory is short.
+
+use super::row::{NO_CLASS, NO_DEFAULT, Row};
+use super::table::NEVER;
+use super::{Join, TABLES};
+use crate::engine::journal::Journal;
+use crate::engine::{Seconds, Stream};
+
+/// A row with its part of the index.
+const ROW_BYTES: usize = size_of::<Row>() + 9;
+
+// The steps that filling memory sets off, as shares of the allowance.
+const FORGET_SETTLED_DOWN_TO: f64 = 0.80;
+const FORGET_SETTLED_FROM: f64 = 0.85;
+const SAMPLE_FROM: f64 = 0.88;
+const SAMPLE_HALVES_EVERY: f64 = 0.01;
+const FORGET_UNSAMPLED_DOWN_TO: f64 = 0.92;
+const FORGET_UNSAMPLED_FROM: f64 = 0.94;
+
+/// Without `wait`, these ids stay for the whole horizon, so that slow outcomes are still seen.
+const WITNESSES: Sample = Sample { halvings: 6 };
+
+/// A share of all ids, chosen by hash so that a prediction and its outcome agree.
+#[derive(Clone, Copy)]
+pub struct Sample {
+    halvings: u32,
+}
+
+impl Sample {
+    pub fn holds(self, row: &Row) -> bool {
+        row.id_high.leading_zeros() >= self.halvings
+    }
+}
+
+pub struct Memory {
+    pub rows: usize,
+    pub allowance_bytes: usize,
+    /// Stands in for `wait` in a task that has none.
+    pub usual_delay: Seconds,
+    /// Ids kept from up to this time may have been forgotten early.
+    pub forgotten_until: Option<Seconds>,
+    next_table: usize,
+    /// Per table, its length and the clock when it was last searched for room.
+    searched: Vec<(usize, Seconds)>,
+}
+
+impl Memory {
+    pub fn new() -> Self {
+        Self {
+            rows: 0,
+            allowance_bytes: usize::MAX,
+            usual_delay: 0,
+            forgotten_until: None,
+            next_table: 0,
+            searched: vec![(0, 0); TABLES],
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.rows * ROW_BYTES
+    }
+
+    fn fill(&self) -> f64 {
+        self.bytes() as f64 / self.allowance_bytes.max(1) as f64
+    }
+
+    pub fn is_short(&self) -> bool {
+        self.fill() > FORGET_SETTLED_DOWN_TO
+    }
+
+    /// The new ids that are let in.
+    pub(super) fn sample(&self) -> Sample {
+        Sample { halvings: ((self.fill() - SAMPLE_FROM) / SAMPLE_HALVES_EVERY).ceil().clamp(0.0, 32.0) as u32 }
+    }
+
+    pub fn admitted_share(&self) -> f64 {
+        0.5_f64.powi(self.sample().halvings as i32)
+    }
+
+    fn table_rows_at(&self, fill: f64) -> usize {
+        (self.allowance_bytes as f64 * fill) as usize / ROW_BYTES / TABLES
+    }
+}
+
+/// What to do with an id that the clock has yet to count.
+#[derive(Clone, Copy, PartialEq)]
+enum Unsettled {
+    Keep,
+    Forget,
+}
+
+impl Join {
+    /// Forgets ids whose time is up, visiting about `max_rows`. A table is left alone until its
+    /// oldest id is overdue by `slack`, which bounds how often a row is visited.
+    pub fn expire(&mut self, slack: Seconds, max_rows: usize, journal: &mut Journal) {
+        let before = self.clock.saturating_sub(self.keep);
+        let mut visited = 0;
+        for table in 0..TABLES {
+            if visited < max_rows && self.tables[table].oldest.saturating_add(slack) < before {
+                visited += self.tables[table].len();
+                self.forget(table, 0, Unsettled::Keep, journal, |row| row.kept_from < before);
+            }
+        }
+    }
+
+    /// Gives one table its turn at freeing memory, if any must be freed.
+    pub fn make_room(&mut self, journal: &mut Journal) {
+        let fill = self.memory.fill();
+        if fill <= FORGET_SETTLED_FROM {
+            return;
+        }
+        let table = self.memory.next_table;
+        self.memory.next_table = (table + 1) % TABLES;
+        let wait = self.pairing.wait.unwrap_or(self.memory.usual_delay);
+        let (searched_rows, searched_at) = self.memory.searched[table];
+        if self.tables[table].len() <= searched_rows + searched_rows / 128
+            && self.clock <= searched_at.saturating_add(wait / 64)
+        {
+            return;
+        }
+
+        let (clock, has_wait) = (self.clock, self.pairing.wait.is_some());
+        let past_wait = |row: &Row| row.kept_from.saturating_add(wait) <= clock && (has_wait || !WITNESSES.holds(row));
+        let (ids, newest) =
+            self.forget(table, self.memory.table_rows_at(FORGET_SETTLED_DOWN_TO), Unsettled::Keep, journal, past_wait);
+        journal.ledger.forgotten_early += ids;
+        self.memory.forgotten_until = self.memory.forgotten_until.max(newest);
+        if fill > FORGET_UNSAMPLED_FROM {
+            let sample = self.memory.sample();
+            let rows = self.memory.table_rows_at(FORGET_UNSAMPLED_DOWN_TO);
+            journal.ledger.forgotten_early +=
+                self.forget(table, rows, Unsettled::Forget, journal, |row| !sample.holds(row)).0;
+        }
+        self.memory.searched[table] = (self.tables[table].len(), clock);
+    }
+
+    /// Forgets `chosen` ids, oldest first, until `min_rows` remain. Returns how many, and the
+    /// latest time from which one was kept.
+    fn forget(
+        &mut self,
+        table: usize,
+        min_rows: usize,
+        unsettled: Unsettled,
+        journal: &mut Journal,
+        chosen: impl Fn(&Row) -> bool,
+    ) -> (u64, Option<Seconds>) {
+        let table = &mut self.tables[table];
+        let (case, pairing, clock) = (&mut self.case, &self.pairing, self.clock);
+        let (rows_before, mut rows, mut ids, mut newest) = (table.len(), table.len(), 0, None);
+        for position in 0..table.len() {
+            if rows <= min_rows {
+                break;
+            }
+            if table[position].is_vacant() || !chosen(&table[position]) {
+                continue;
+            }
+            case.load_at(table, position);
+            let standings = || case.predictions(table).map(|row| pairing.standing(row, &case.outcomes, clock));
+            if unsettled == Unsettled::Keep && standings().any(|standing| standing.due != NEVER) {
+                continue;
+            }
+            let lone = [
+                standings().filter(|standing| standing.pending).count() as u64,
+                u64::from(case.has_lone_outcome(table, pairing)),
+            ];
+            for (stream, lone) in journal.ledger.streams.iter_mut().zip(lone) {
+                stream.pending -= lone;
+                stream.unmatched += lone;
+            }
+            for &position in &case.positions {
+                table[position] = table[position].blank();
+            }
+            rows -= case.positions.len();
+            ids += 1;
+            newest = newest.max(Some(table[position].kept_from));
+        }
+        table.compact();
+        self.memory.rows -= rows_before - table.len();
+        (ids, newest)
+    }
+
+    /// Drops the predictions of model versions that are not `live`.
+    pub fn purge_versions(&mut self, live: impl Fn(u16) -> bool, journal: &mut Journal) {
+        let (case, pairing) = (&mut self.case, &self.pairing);
+        for table in &mut self.tables {
+            let rows_before = table.len();
+            for position in 0..table.len() {
+                if table[position].has_prediction() && !live(table[position].version) {
+                    case.load_at(table, position);
+                    let pending = u64::from(pairing.standing(&table[position], &case.outcomes, self.clock).pending);
+                    let was_lone = u64::from(case.has_lone_outcome(table, pairing));
+                    table[position].predicted = NO_CLASS;
+                    table[position].flags &= !NO_DEFAULT;
+                    journal.ledger.of(Stream::Predictions).pending -= pending;
+                    journal.ledger.of(Stream::Predictions).unmatched += pending;
+                    journal.ledger.of(Stream::Outcomes).pending +=
+                        u64::from(case.has_lone_outcome(table, pairing)) - was_lone;
+                }
+            }
+            table.compact();
+            self.memory.rows -= rows_before - table.len();
+        }
+    }
+}

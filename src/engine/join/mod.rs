@@ -1,0 +1,194 @@
+//! Matches predictions with outcomes, and journals the pairs that result.
+
+mod case;
+mod forget;
+mod row;
+mod standing;
+mod table;
+
+use std::hint::black_box;
+
+use case::Case;
+pub use forget::Memory;
+use row::NO_DEFAULT;
+pub use row::Row;
+pub use standing::Pairing;
+use standing::Standing;
+pub use table::Table;
+use table::{MAX_ROWS, NEVER};
+
+use super::journal::Journal;
+use super::{Id, Reason, Seconds, Stream};
+
+/// Many small tables, so that growing or compacting one never takes long.
+pub const TABLES: usize = 256;
+
+/// Events are joined this many at a time, so that their cache misses overlap.
+const BATCH: usize = 64;
+
+pub struct Join {
+    pub tables: Vec<Table>,
+    pub pairing: Pairing,
+    pub clock: Seconds,
+    /// Outcomes up to this time may have been lost.
+    pub lost_until: Option<Seconds>,
+    /// How many predictions without an id were given one, to wait for the clock under.
+    pub nameless: u64,
+    pub memory: Memory,
+    keep: Seconds,
+    batch: Vec<(u8, Row)>,
+    case: Case,
+}
+
+fn locate(id: Id, row: Row) -> (u8, Row) {
+    ((id.0 >> 80) as u8, Row { id_low: id.0 as u64, id_high: (id.0 >> 64) as u16, ..row })
+}
+
+impl Join {
+    pub fn new(pairing: Pairing, keep: Seconds, clock: Seconds) -> Self {
+        Self {
+            tables: (0..TABLES).map(|_| Table::new()).collect(),
+            pairing,
+            clock,
+            lost_until: None,
+            nameless: 0,
+            memory: Memory::new(),
+            keep,
+            batch: Vec::with_capacity(BATCH),
+            case: Case::default(),
+        }
+    }
+
+    pub fn offer(&mut self, id: Option<Id>, mut event: Row, journal: &mut Journal) {
+        if event.has_prediction() && self.lost_until.is_some_and(|until| event.predicted_at <= until) {
+            event.flags |= NO_DEFAULT;
+        }
+        if let Some(id) = id.or_else(|| self.count_nameless(&mut event, journal)) {
+            self.batch.push(locate(id, event));
+            if self.batch.len() == BATCH {
+                self.flush(journal);
+            }
+        }
+    }
+
+    /// Counts a prediction without an id at once, or gives it an id if it has to wait for the clock.
+    fn count_nameless(&mut self, event: &mut Row, journal: &mut Journal) -> Option<Id> {
+        let mut standing = self.pairing.standing(event, event.outcome().as_slice(), self.clock);
+        if standing.due != NEVER {
+            self.nameless += 1;
+            event.kept_from =
+                event.predicted_at.saturating_add(self.pairing.wait.unwrap_or(0)).saturating_sub(self.keep);
+            return Some(Id(u128::MAX).with(&self.nameless.to_le_bytes()));
+        }
+        let predictions = journal.ledger.of(Stream::Predictions);
+        predictions.accepted += 1;
+        predictions.unmatched += u64::from(std::mem::take(&mut standing.pending));
+        case::record(event, &Standing::UNREAD, &standing, &self.pairing, journal);
+        None
+    }
+
+    /// Joins the events offered so far.
+    pub fn flush(&mut self, journal: &mut Journal) {
+        if self.batch.is_empty() {
+            return;
+        }
+        let located = || self.batch.iter().map(|(table, event)| (&self.tables[usize::from(*table)], event));
+        black_box(located().fold(0, |sum, (table, event)| sum ^ table.touch_slot(event)));
+        black_box(located().fold(0, |sum, (table, event)| sum ^ table.touch_row(event)));
+
+        let sample = self.memory.sample();
+        for (table, event) in self.batch.drain(..) {
+            let table = &mut self.tables[usize::from(table)];
+            let stream = if event.has_prediction() { Stream::Predictions } else { Stream::Outcomes };
+            let rows = table.len();
+            self.case.load(table, &event);
+            if (self.case.positions.is_empty() && !sample.holds(&event)) || rows + 2 > MAX_ROWS {
+                journal.ledger.of(stream).rejected[Reason::Limit as usize] += 1;
+            } else if self.case.add(table, &event, &self.pairing, self.clock, journal) {
+                journal.ledger.of(stream).accepted += 1;
+            } else {
+                journal.ledger.of(stream).duplicate += 1;
+            }
+            self.memory.rows += table.len() - rows;
+        }
+        self.make_room(journal);
+    }
+
+    pub fn holds_prediction(&self, id: Id) -> bool {
+        let (table, id) = locate(id, Row::EMPTY);
+        let table = &self.tables[usize::from(table)];
+        table.find(&id).any(|position| table[position].has_prediction())
+    }
+
+    pub fn due_by(&self, clock: Seconds) -> usize {
+        self.tables.iter().map(|table| table.due_by(clock)).sum()
+    }
+
+    /// Counts what has fallen due.
+    pub fn advance(&mut self, clock: Seconds, journal: &mut Journal) {
+        let previous = std::mem::replace(&mut self.clock, clock);
+        let (case, pairing) = (&mut self.case, &self.pairing);
+        for table in &mut self.tables {
+            table.wake(clock, |table, position| {
+                let row = &table[position];
+                if !row.has_prediction() {
+                    return NEVER;
+                }
+                // Most rows beside one that is due still wait, which shows without their outcomes.
+                let after_wait = row.predicted_at.saturating_add(pairing.wait.unwrap_or(0));
+                if row.predicted_at > clock {
+                    return row.predicted_at;
+                } else if row.predicted_at <= previous && after_wait > clock {
+                    return after_wait;
+                }
+                case.load_at(table, position);
+                let after = pairing.standing(row, &case.outcomes, clock);
+                pairing.standing(row, &case.outcomes, previous).change_to(&after, row, journal);
+                after.due
+            });
+        }
+    }
+
+    /// Keeps predictions up to `time` that have yet to count from getting the default outcome.
+    pub fn lose_outcomes_until(&mut self, time: Seconds) {
+        self.lost_until = self.lost_until.max(Some(time));
+        let wait = self.pairing.wait.unwrap_or(0);
+        for table in &mut self.tables {
+            for position in 0..table.len() {
+                let row = &mut table[position];
+                if row.has_prediction()
+                    && row.predicted_at <= time
+                    && row.predicted_at.saturating_add(wait) > self.clock
+                {
+                    row.flags |= NO_DEFAULT;
+                }
+            }
+        }
+    }
+
+    /// Takes over a stored table, whose pairs were counted under `counted_by`.
+    pub fn adopt(&mut self, number: usize, mut table: Table, counted_by: &Pairing, journal: &mut Journal) {
+        table.reindex();
+        for position in 0..table.len() {
+            self.case.load_at(&table, position);
+            let row = &table[position];
+            let mut due = NEVER;
+            if row.has_prediction() {
+                let standing = self.pairing.standing(row, &self.case.outcomes, self.clock);
+                if *counted_by != self.pairing {
+                    counted_by.standing(row, &self.case.outcomes, self.clock).change_to(&standing, row, journal);
+                }
+                due = standing.due;
+            }
+            if *counted_by != self.pairing && self.case.positions[0] == position {
+                let [was, is] =
+                    [counted_by, &self.pairing].map(|pairing| u64::from(self.case.has_lone_outcome(&table, pairing)));
+                let pending = &mut journal.ledger.of(Stream::Outcomes).pending;
+                *pending = *pending + is - was;
+            }
+            table.wake_at(position, due);
+        }
+        self.memory.rows += table.len();
+        self.tables[number] = table;
+    }
+}

@@ -1,0 +1,78 @@
+use bytemuck::{Pod, Zeroable};
+
+use crate::engine::catalog::UNRECORDED;
+use crate::engine::score::Score;
+use crate::engine::{MAX_SEGMENTS, Seconds};
+
+pub const NO_CLASS: u16 = u16::MAX;
+
+/// The id has further rows.
+pub const SHARED: u8 = 1;
+/// The outcome may have been lost, so silence must not become the default outcome.
+pub const NO_DEFAULT: u8 = 2;
+
+/// At most one prediction and one outcome of an id, which is all that most ids need.
+/// The two halves are only stored together: every outcome of an id scores each of its predictions.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Row {
+    /// With the table's number, 88 bits of the id's hash.
+    pub id_low: u64,
+    pub id_high: u16,
+    pub version: u16,
+    pub predicted: u16,
+    pub actual: u16,
+    pub predicted_at: Seconds,
+    pub outcome_at: Seconds,
+    /// When the time for which the id is kept began.
+    pub kept_from: Seconds,
+    pub score: Score,
+    pub segments: [u8; MAX_SEGMENTS],
+    pub flags: u8,
+}
+
+const _: () = assert!(size_of::<Row>() == 40, "rows are stored as they lie in memory");
+const _: () = assert!(cfg!(target_endian = "little"), "rows are stored as they lie in memory");
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Outcome {
+    pub at: Seconds,
+    pub class: u16,
+}
+
+impl Row {
+    pub const EMPTY: Self = Self {
+        id_low: 0,
+        id_high: 0,
+        version: 0,
+        predicted: NO_CLASS,
+        actual: NO_CLASS,
+        predicted_at: 0,
+        outcome_at: 0,
+        kept_from: 0,
+        score: Score::NONE,
+        segments: [UNRECORDED; MAX_SEGMENTS],
+        flags: 0,
+    };
+
+    pub fn has_prediction(&self) -> bool {
+        self.predicted != NO_CLASS
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        (self.actual != NO_CLASS).then_some(Outcome { at: self.outcome_at, class: self.actual })
+    }
+
+    pub fn set_outcome(&mut self, outcome: Outcome) {
+        (self.outcome_at, self.actual) = (outcome.at, outcome.class);
+    }
+
+    pub fn is_vacant(&self) -> bool {
+        !self.has_prediction() && self.actual == NO_CLASS
+    }
+
+    /// A row of the same id that holds nothing yet.
+    pub fn blank(&self) -> Self {
+        Self { id_low: self.id_low, id_high: self.id_high, kept_from: self.kept_from, ..Self::EMPTY }
+    }
+}

@@ -1,0 +1,61 @@
+//! What became of every event.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Reason, Stream};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StreamLedger {
+    pub accepted: u64,
+    pub duplicate: u64,
+    pub filtered: u64,
+    pub rejected: [u64; Reason::ALL.len()],
+    pub pending: u64,
+    pub unmatched: u64,
+}
+
+impl StreamLedger {
+    pub fn results(&self) -> [(&'static str, u64); 4] {
+        [
+            ("accepted", self.accepted),
+            ("duplicate", self.duplicate),
+            ("filtered", self.filtered),
+            ("rejected", self.rejected.iter().sum()),
+        ]
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ledger {
+    pub streams: [StreamLedger; 2],
+    /// Predictions whose first outcome came after `wait`.
+    pub after_wait: u64,
+    /// Outcomes that found their id, but too far away in time.
+    pub after_horizon: u64,
+    pub retired_versions: u64,
+    /// Ids dropped before their time for lack of memory.
+    pub forgotten_early: u64,
+}
+
+impl Ledger {
+    pub fn of(&mut self, stream: Stream) -> &mut StreamLedger {
+        &mut self.streams[stream as usize]
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        for (sum, other) in self.streams.iter_mut().zip(&other.streams) {
+            sum.accepted += other.accepted;
+            sum.duplicate += other.duplicate;
+            sum.filtered += other.filtered;
+            sum.pending += other.pending;
+            sum.unmatched += other.unmatched;
+            for (sum, other) in sum.rejected.iter_mut().zip(other.rejected) {
+                *sum += other;
+            }
+        }
+        self.after_wait += other.after_wait;
+        self.after_horizon += other.after_horizon;
+        self.retired_versions += other.retired_versions;
+        self.forgotten_early += other.forgotten_early;
+    }
+}

@@ -1,0 +1,256 @@
+//! The join and the windows of one shard. No I/O, no clock of its own and no async.
+
+mod catalog;
+mod event;
+mod join;
+mod journal;
+mod ledger;
+mod report;
+mod rules;
+mod saved;
+mod score;
+mod windows;
+
+use std::sync::Arc;
+
+use catalog::{Classes, OTHER, Segment, Versions, checked_name};
+pub use catalog::{MAX_CLASSES, MAX_NAME_BYTES, ModelVersion, Name};
+pub use event::{Event, Id, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Stream, without_zero_fraction};
+use join::{Join, Pairing, Row};
+use journal::{Fact, Journal};
+pub use ledger::{Ledger, StreamLedger};
+use parking_lot::RwLock;
+pub use report::{Counts, Model, Report};
+pub use rules::{FUTURE_SLACK, Rules, SPANS, Window};
+pub use saved::Saved;
+use score::Score;
+use windows::{Board, Pressure};
+pub use windows::{MATRIX_CLASSES, SharedBoard};
+
+/// Rows that one step of expiry or of the clock may visit, which bounds pauses and the journal.
+const STEP_ROWS: usize = 500_000;
+
+/// When an event reached the engine.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    /// The wall clock, against which an event can be in the future.
+    pub now: Seconds,
+    /// Its id is kept from this time, if that is later than the event's own.
+    pub at: Seconds,
+}
+
+pub struct Engine {
+    rules: Arc<Rules>,
+    classes: Classes,
+    positive: Option<u16>,
+    versions: Versions,
+    segments: Vec<Segment>,
+    /// Whether a version or segment value has been added since the board last took the names.
+    renamed: bool,
+    join: Join,
+    journal: Journal,
+    /// How many of the journal's changes have had their segment places resolved.
+    placed: usize,
+    board: SharedBoard,
+}
+
+impl Engine {
+    pub fn new(rules: Arc<Rules>, clock: Seconds) -> Self {
+        Self::with_classes(Classes::new(&rules, &[]), rules, clock)
+    }
+
+    fn with_classes(classes: Classes, rules: Arc<Rules>, clock: Seconds) -> Self {
+        let number = |name: &Option<String>| classes.find(name.as_ref()?);
+        let pairing =
+            Pairing { horizon: rules.horizon, wait: rules.wait, default_outcome: number(&rules.default_outcome) };
+        Self {
+            positive: number(&rules.positive),
+            classes,
+            versions: Versions::default(),
+            segments: rules.segments.iter().map(|field| Segment::new(field, None)).collect(),
+            renamed: true,
+            join: Join::new(pairing, rules.keep(), clock),
+            journal: Journal::default(),
+            placed: 0,
+            board: Arc::new(RwLock::new(Board::new(rules.clone(), clock))),
+            rules,
+        }
+    }
+
+    pub fn board(&self) -> SharedBoard {
+        self.board.clone()
+    }
+
+    pub fn clock(&self) -> Seconds {
+        self.join.clock
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.join.memory.bytes()
+    }
+
+    pub fn allow_memory(&mut self, bytes: usize) {
+        self.join.memory.allowance_bytes = bytes;
+    }
+
+    pub fn holds_prediction(&self, id: Id) -> bool {
+        self.join.holds_prediction(id)
+    }
+
+    /// Whether a prediction was ever accepted, or an outcome ever matched one.
+    pub fn has_used(&self, stream: Stream) -> bool {
+        match stream {
+            Stream::Predictions => self.journal.ledger.streams[stream as usize].accepted > 0,
+            Stream::Outcomes => !self.board.read().delays.is_empty(),
+        }
+    }
+
+    pub fn count_filtered(&mut self, stream: Stream) {
+        self.journal.ledger.of(stream).filtered += 1;
+    }
+
+    pub fn count_rejected(&mut self, stream: Stream, reason: Reason) {
+        self.journal.ledger.of(stream).rejected[reason as usize] += 1;
+    }
+
+    /// Takes an event in. The caller counts a rejection, as it does those of the decoder.
+    pub fn offer(&mut self, event: &Event, arrival: Arrival) -> Result<(), Rejection> {
+        if event.at > arrival.now.saturating_add(FUTURE_SLACK) {
+            return Err(Reason::Future.at(Part::Timestamp, "is over 5 minutes ahead of the clock"));
+        }
+        let mut row = Row { kept_from: event.at.max(arrival.at), ..Row::EMPTY };
+        if let Some(prediction) = &event.prediction {
+            self.describe(prediction, event, &mut row)?;
+        } else if let Some(class) = event.outcome {
+            row.actual = self.classes.number(class, Part::Outcome)?;
+        }
+        row.outcome_at = event.at;
+        self.join.offer(event.id, row, &mut self.journal);
+        Ok(())
+    }
+
+    /// Everything is checked before a version or a segment value is added, so that a rejected
+    /// event leaves no series behind.
+    fn describe(&mut self, prediction: &Prediction, event: &Event, row: &mut Row) -> Result<(), Rejection> {
+        let version = match self.versions.find(prediction.model, prediction.version) {
+            Some(number) => Ok(number),
+            None => Err(Versions::check(prediction.model, prediction.version)?),
+        };
+        let counts_at = event.at.saturating_add(self.rules.wait.unwrap_or(0));
+        let mut new_values = [None; MAX_SEGMENTS];
+        for (index, segment) in self.segments.iter_mut().enumerate() {
+            match segment.find(prediction.segments[index], counts_at) {
+                Some(place) => row.segments[index] = place,
+                None => new_values[index] = Some(checked_name(prediction.segments[index], Part::Segment(index))?),
+            }
+        }
+        row.predicted = self.classes.number(prediction.class, Part::Prediction)?;
+        if let Some(class) = event.outcome {
+            row.actual = self.classes.number(class, Part::Outcome)?;
+        }
+
+        row.version = version.unwrap_or_else(|name| self.add_version(&name));
+        for (index, value) in new_values[..self.segments.len()].iter().enumerate() {
+            if let Some(value) = value {
+                self.place_changes();
+                let place =
+                    self.segments[index].add(value, counts_at, self.join.clock.saturating_sub(self.rules.reach()));
+                self.renamed |= place.is_some();
+                row.segments[index] = place.unwrap_or(OTHER);
+            }
+        }
+        row.predicted_at = event.at;
+        row.score = prediction.score.map_or(Score::NONE, Score::new);
+        Ok(())
+    }
+
+    fn add_version(&mut self, name: &ModelVersion) -> u16 {
+        loop {
+            self.renamed = true;
+            if let Some(number) = self.versions.add(name) {
+                return number;
+            }
+            self.publish();
+            let live: hashbrown::HashSet<u16> = self.versions.live().map(|entry| entry.number).collect();
+            self.join.purge_versions(|number| live.contains(&number), &mut self.journal);
+        }
+    }
+
+    /// Moves the clock forward, and counts what falls due.
+    pub fn advance(&mut self, clock: Seconds) {
+        self.join.flush(&mut self.journal);
+        if clock <= self.join.clock {
+            return;
+        }
+        let steps = (self.join.due_by(clock) / STEP_ROWS + 1) as Seconds;
+        for steps_left in (1..=steps).rev() {
+            self.join.advance(self.join.clock + (clock - self.join.clock) / steps_left, &mut self.journal);
+            self.try_publish();
+        }
+    }
+
+    /// Forgets some of the ids whose time is up; regular calls forget them all.
+    pub fn expire_some(&mut self) {
+        self.join.flush(&mut self.journal);
+        self.join.expire(self.rules.keep() / 16, STEP_ROWS, &mut self.journal);
+        self.join.make_room(&mut self.journal);
+    }
+
+    pub fn expire_all(&mut self) {
+        self.join.flush(&mut self.journal);
+        self.join.expire(0, usize::MAX, &mut self.journal);
+    }
+
+    /// Says that outcomes up to `time` may be missing for good.
+    pub fn lose_outcomes_until(&mut self, time: Seconds) {
+        self.join.flush(&mut self.journal);
+        self.join.lose_outcomes_until(time);
+    }
+
+    /// Shows everything offered so far on the board, unless the board is being read.
+    pub fn try_publish(&mut self) -> bool {
+        let board = self.board.clone();
+        board.try_write().map(|mut board| self.update(&mut board)).is_some()
+    }
+
+    pub fn publish(&mut self) {
+        self.update(&mut self.board.clone().write());
+    }
+
+    fn update(&mut self, board: &mut Board) {
+        self.join.flush(&mut self.journal);
+        self.place_changes();
+        self.placed = 0;
+        if board.classes.len() != self.classes.names().len() {
+            board.classes = self.classes.names().to_vec();
+        }
+        if std::mem::take(&mut self.renamed) {
+            board.segment_values = self.segments.iter().map(Segment::values).collect();
+            board.set_versions(&self.versions);
+        }
+        self.journal.ledger.retired_versions = self.versions.retired;
+        let (clock, memory) = (self.join.clock, &mut self.join.memory);
+        board.apply(&mut self.journal, clock, self.positive);
+        let shortened = memory.forgotten_until.map(|until| clock.saturating_sub(until));
+        board.pressure = Pressure {
+            bytes: memory.bytes(),
+            horizon: self.rules.horizon.min(shortened.unwrap_or(Seconds::MAX)),
+            admitted_share: memory.admitted_share(),
+        };
+        if memory.is_short() {
+            memory.usual_delay = board.delays.value_at_quantile(0.99) as Seconds;
+        }
+    }
+
+    /// A place may have changed hands since a prediction was filed under it.
+    fn place_changes(&mut self) {
+        for (index, segment) in self.segments.iter_mut().enumerate() {
+            for change in &mut self.journal.changes[self.placed..] {
+                if let Fact::Pair(_) = change.fact {
+                    change.segments[index] = segment.count(change.segments[index], change.predicted_at, change.at);
+                }
+            }
+        }
+        self.placed = self.journal.changes.len();
+    }
+}

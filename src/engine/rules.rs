@@ -1,0 +1,75 @@
+//! How one task counts.
+
+use super::Seconds;
+use crate::quality::Costs;
+
+/// How far ahead of the wall clock an event may be dated.
+pub const FUTURE_SLACK: Seconds = 300;
+
+/// The windows that alerts weigh, whatever windows the user has chosen.
+pub const SPANS: [(&str, Seconds); 7] =
+    [("5m", 300), ("15m", 900), ("1h", 3600), ("2h", 7200), ("6h", 21_600), ("24h", 86_400), ("7d", 604_800)];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Window {
+    pub name: String,
+    pub length: Seconds,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rules {
+    /// `None` discovers the classes.
+    pub classes: Option<Vec<String>>,
+    /// Set for binary tasks alone.
+    pub positive: Option<String>,
+    /// From the shortest to the longest.
+    pub windows: Vec<Window>,
+    pub horizon: Seconds,
+    pub wait: Option<Seconds>,
+    pub default_outcome: Option<String>,
+    /// The one class that outcomes can have, if there is no other way to get one.
+    pub only_outcome: Option<String>,
+    pub segments: Vec<String>,
+    /// Rising scores at which counts are exact and exported.
+    pub thresholds: Vec<f64>,
+    /// False when the task's threshold shows that scores are on another scale.
+    pub probabilities: bool,
+    pub costs: Option<Costs>,
+    pub min_recall: Option<f64>,
+}
+
+impl Rules {
+    /// The same task with one window that holds everything, and no horizon.
+    pub fn timeless(self) -> Self {
+        let all = Window { name: "all".into(), length: Seconds::MAX };
+        Self { windows: vec![all], horizon: Seconds::MAX, ..self }
+    }
+
+    pub fn is_timeless(&self) -> bool {
+        self.horizon == Seconds::MAX
+    }
+
+    /// The lengths of the windows and the spans together, rising.
+    pub fn tiers(&self) -> Vec<Seconds> {
+        let spans = SPANS.iter().map(|&(_, length)| length).filter(|_| !self.is_timeless());
+        std::collections::BTreeSet::from_iter(self.windows.iter().map(|window| window.length).chain(spans))
+            .into_iter()
+            .collect()
+    }
+
+    /// How long an id is kept.
+    pub fn keep(&self) -> Seconds {
+        self.horizon.saturating_add(self.horizon.div_ceil(4)).max(self.wait.unwrap_or(0))
+    }
+
+    /// The age past which no window holds a pair.
+    pub fn reach(&self) -> Seconds {
+        let longest = self.windows.last().map_or(0, |window| window.length);
+        longest.saturating_add(longest / 60 + 1)
+    }
+
+    /// The age past which no record can change a window.
+    pub fn history(&self) -> Seconds {
+        [self.reach(), self.keep(), self.wait.unwrap_or(0), FUTURE_SLACK].into_iter().fold(0, Seconds::saturating_add)
+    }
+}

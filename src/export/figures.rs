@@ -1,0 +1,181 @@
+//! Which figures a window has. Every output format lists the same ones.
+
+use crate::engine::{Counts, MATRIX_CLASSES, Model, Report};
+use crate::quality::{Average, Calibration, ClassCounts, Confusion, ratio, wilson};
+
+/// Past this share of predictions without their default outcome, that class is undercounted.
+const MAX_WITHHELD_SHARE: f64 = 0.01;
+
+/// A metric's name without the prefix, and its value if it has one.
+pub type Figure = (&'static str, Option<f64>);
+
+pub struct Figures<'a> {
+    pub report: &'a Report,
+    pub counts: &'a Counts,
+    pub window: &'a str,
+    pub estimate: Option<ClassCounts>,
+    positive: Option<usize>,
+    /// The class whose pairs are missing, or all but the one class that outcomes can have.
+    blind_to: Option<Blind>,
+}
+
+#[derive(Clone, Copy)]
+enum Blind {
+    Class(usize),
+    AllBut(usize),
+}
+
+impl<'a> Figures<'a> {
+    pub fn of_windows(report: &'a Report, model: &'a Model) -> Vec<Self> {
+        let longest = model.windows.last().map(|counts| Self::new(report, "", counts));
+        let calibration = longest.filter(Self::is_whole).and_then(|longest| Calibration::learn(&longest.counts.scored));
+        let figures = report.rules.windows.iter().zip(&model.windows).map(|(window, counts)| Self {
+            estimate: calibration.as_ref().map(|calibration| calibration.expect(&counts.forecast)),
+            ..Self::new(report, &window.name, counts)
+        });
+        figures.collect()
+    }
+
+    pub fn new(report: &'a Report, window: &'a str, counts: &'a Counts) -> Self {
+        let undercounted = counts.withheld > 0.0 && counts.withheld > MAX_WITHHELD_SHARE * counts.confusion.pairs();
+        let blind_to = match report.class(&report.rules.only_outcome) {
+            Some(class) => Some(Blind::AllBut(class)),
+            None => report.class(&report.rules.default_outcome).filter(|_| undercounted).map(Blind::Class),
+        };
+        Self { report, counts, window, estimate: None, positive: report.positive(), blind_to }
+    }
+
+    /// Whether outcomes of every class are seen, which all but recall need.
+    pub fn is_whole(&self) -> bool {
+        self.blind_to.is_none()
+    }
+
+    pub fn sees(&self, class: usize) -> bool {
+        match self.blind_to {
+            None => true,
+            Some(Blind::Class(blind)) => class != blind,
+            Some(Blind::AllBut(seen)) => class == seen,
+        }
+    }
+
+    pub fn has_matrix(&self) -> bool {
+        self.report.classes.len() <= MATRIX_CLASSES
+    }
+
+    /// For the whole window, or for one of its segments.
+    pub fn headline(&self, confusion: &Confusion) -> [Figure; 4] {
+        let average = self.positive.map_or(Average::Macro, Average::Only);
+        let whole = |value: Option<f64>| value.filter(|_| self.is_whole());
+        let recall = match (self.positive, self.blind_to) {
+            (Some(class), _) | (None, Some(Blind::AllBut(class))) => {
+                confusion.class(class).recall().filter(|_| self.sees(class))
+            }
+            (None, _) => whole(confusion.average(average, ClassCounts::recall)),
+        };
+        [
+            ("precision", whole(confusion.average(average, ClassCounts::precision))),
+            ("recall", recall),
+            ("f1", whole(confusion.average(average, ClassCounts::f1))),
+            ("balanced_accuracy", whole(confusion.balanced_accuracy(if self.positive.is_some() { 2 } else { 1 }))),
+        ]
+    }
+
+    pub fn of_class(&self, class: usize) -> [Figure; 3] {
+        let counts = self.counts.confusion.class(class);
+        [
+            ("class_precision", counts.precision().filter(|_| self.is_whole())),
+            ("class_recall", counts.recall().filter(|_| self.sees(class))),
+            ("class_f1", counts.f1().filter(|_| self.is_whole())),
+        ]
+    }
+
+    /// Every figure that has no label but the window.
+    pub fn all(&self) -> Vec<Figure> {
+        let Counts { confusion, answered, .. } = self.counts;
+        let mut figures = vec![("pairs", Some(confusion.pairs()))];
+        figures.extend(self.headline(confusion));
+        if self.is_whole() {
+            figures.extend([("accuracy", confusion.accuracy()), ("mcc", confusion.mcc())]);
+        }
+        match self.positive {
+            Some(positive) => self.add_binary(positive, &mut figures),
+            None if self.is_whole() => figures.extend([
+                ("weighted_precision", confusion.average(Average::Weighted, ClassCounts::precision)),
+                ("weighted_recall", confusion.average(Average::Weighted, ClassCounts::recall)),
+                ("weighted_f1", confusion.average(Average::Weighted, ClassCounts::f1)),
+            ]),
+            None => {}
+        }
+        figures.extend([
+            ("answered_predictions", Some(*answered)),
+            ("answered_ratio", ratio(*answered, self.counts.predictions_made())),
+            ("withheld_defaults", self.report.rules.default_outcome.as_ref().map(|_| self.counts.withheld)),
+        ]);
+        figures
+    }
+
+    fn add_binary(&self, positive: usize, figures: &mut Vec<Figure>) {
+        let (counts, negative) = (self.counts.confusion.class(positive), 1 - positive);
+        let precision = wilson(counts.hits, counts.predicted()).filter(|_| self.is_whole()).unzip();
+        let recall = wilson(counts.hits, counts.actual()).filter(|_| self.sees(positive)).unzip();
+        figures.extend([
+            ("specificity", self.counts.confusion.class(negative).recall().filter(|_| self.sees(negative))),
+            ("precision_lower", precision.0),
+            ("precision_upper", precision.1),
+            ("recall_lower", recall.0),
+            ("recall_upper", recall.1),
+        ]);
+        if self.is_whole() {
+            self.add_from_scores(figures);
+            if let Some(costs) = self.report.rules.costs {
+                let (threshold, cost) = self.counts.scored.cheapest(costs).unzip();
+                let threshold = threshold.filter(|threshold| threshold.is_finite()).map(as_written);
+                figures.extend([
+                    ("cost", Some(costs.of(counts))),
+                    ("cheapest_threshold", threshold),
+                    ("cheapest_cost", cost),
+                ]);
+            }
+        }
+        figures.extend([
+            ("estimated_precision", self.estimate.and_then(ClassCounts::precision)),
+            ("estimated_recall", self.estimate.and_then(ClassCounts::recall)),
+            ("estimated_f1", self.estimate.and_then(ClassCounts::f1)),
+        ]);
+    }
+
+    fn add_from_scores(&self, figures: &mut Vec<Figure>) {
+        let Counts { scored, log_loss_sum, squared_error_sum, residual_sums, .. } = self.counts;
+        let pairs = scored.positives() + scored.negatives();
+        figures.extend([
+            ("scored_pairs", (pairs > 0.0).then_some(pairs)),
+            ("roc_auc", scored.roc_auc()),
+            ("average_precision", scored.average_precision()),
+        ]);
+        if self.report.rules.probabilities && scored.0.iter().all(|bin| (0.0..=1.0).contains(&bin.score)) {
+            figures.extend([
+                ("log_loss", ratio(*log_loss_sum, pairs)),
+                ("brier", ratio(*squared_error_sum, pairs)),
+                ("calibration_error", ratio(residual_sums.iter().map(|sum| sum.abs()).sum(), pairs)),
+            ]);
+        }
+    }
+
+    /// The positive class's counts at each of the task's thresholds, with the true negatives.
+    pub fn thresholds(&self) -> Vec<(f64, ClassCounts, f64)> {
+        let scored = &self.counts.scored;
+        if scored.0.is_empty() {
+            return Vec::new();
+        }
+        let negatives = scored.negatives();
+        let table = self.report.rules.thresholds.iter().zip(scored.at(&self.report.stored_thresholds()));
+        table.map(|(&threshold, counts)| (threshold, counts, negatives - counts.false_alarms)).collect()
+    }
+}
+
+/// Undoes the rounding of a stored score, so that 0.3 is shown as 0.3 and still flags a 0.3.
+fn as_written(score: f64) -> f64 {
+    let scale = if (0.5..=1.0).contains(&score) { 1.0 - score } else { score.abs() };
+    let rounded = (0..16).filter_map(|digits| format!("{score:.digits$e}").parse::<f64>().ok());
+    rounded.into_iter().find(|rounded| (rounded - score).abs() <= scale * 2.5e-7).unwrap_or(score)
+}

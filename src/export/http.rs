@@ -1,0 +1,55 @@
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Query, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use tokio::sync::Semaphore;
+
+use super::page::{self, Selection};
+use super::{Monitor, prometheus};
+
+/// Answers that are built at the same time, each with its own copy of the counts.
+static BUILDERS: Semaphore = Semaphore::const_new(2);
+
+pub fn routes(monitor: Arc<Monitor>) -> Router {
+    Router::new()
+        .route("/", get(status_page))
+        .route("/status.json", get(status_data))
+        .route("/metrics", get(metrics))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness))
+        .with_state(monitor)
+}
+
+async fn built(content_type: &'static str, build: impl FnOnce() -> String + Send + 'static) -> Response {
+    let permit = BUILDERS.acquire().await;
+    let building = tokio::task::spawn_blocking(move || {
+        let _held = permit;
+        build()
+    });
+    match building.await {
+        Ok(body) => ([(header::CONTENT_TYPE, content_type)], body).into_response(),
+        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
+}
+
+async fn metrics(State(monitor): State<Arc<Monitor>>) -> Response {
+    built("text/plain; version=0.0.4; charset=utf-8", move || prometheus::of_service(&monitor)).await
+}
+
+async fn readiness(State(monitor): State<Arc<Monitor>>) -> (StatusCode, String) {
+    match monitor.why_not_ready().as_slice() {
+        [] => (StatusCode::OK, "ready\n".into()),
+        reasons => (StatusCode::SERVICE_UNAVAILABLE, reasons.join("\n") + "\n"),
+    }
+}
+
+async fn status_page() -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "text/html; charset=utf-8"), (header::CONTENT_SECURITY_POLICY, page::POLICY)], page::HTML)
+}
+
+async fn status_data(State(monitor): State<Arc<Monitor>>, Query(selection): Query<Selection>) -> Response {
+    built("application/json", move || page::data(&monitor, &selection).to_string()).await
+}

@@ -1,0 +1,88 @@
+//! Reports as JSON, for `eval` and the status page.
+
+use serde_json::{Map, Value, json};
+
+use super::figures::{Figure, Figures};
+use crate::engine::{Reason, Report, Stream};
+use crate::quality::{ClassCounts, Confusion};
+
+/// Counts are held as floats, but are written as the integers that they are.
+fn number(value: f64) -> Value {
+    if value == (value as i64) as f64 { json!(value as i64) } else { json!(value) }
+}
+
+/// Undefined figures are left out.
+fn object(figures: impl IntoIterator<Item = Figure>) -> Map<String, Value> {
+    let defined = figures
+        .into_iter()
+        .filter_map(|(name, value)| Some((name.trim_start_matches("class_").into(), number(value?))));
+    defined.collect()
+}
+
+fn cells(counts: ClassCounts) -> [Figure; 3] {
+    [("tp", Some(counts.hits)), ("fp", Some(counts.false_alarms)), ("fn", Some(counts.misses))]
+}
+
+fn with(mut object: Map<String, Value>, labels: &[(&str, &str)]) -> Map<String, Value> {
+    object.extend(labels.iter().map(|&(name, value)| (name.into(), value.into())));
+    object
+}
+
+pub fn of_window(figures: &Figures) -> Value {
+    let (report, counts) = (figures.report, figures.counts);
+    let classes = 0..report.classes.len();
+    let matrix = |confusion: &Confusion| -> Vec<Vec<Value>> {
+        classes
+            .clone()
+            .map(|actual| classes.clone().map(|predicted| number(confusion.cell(actual, predicted))).collect())
+            .collect()
+    };
+    let class = |class: usize| {
+        let predictions = ("predictions", Some(counts.predictions.get(&class).copied().unwrap_or(0.0)));
+        let all = figures.of_class(class).into_iter().chain(cells(counts.confusion.class(class))).chain([predictions]);
+        with(object(all), &[("class", &report.classes[class])])
+    };
+    let segments = counts.segments.iter().map(|((segment, value), confusion)| {
+        let all = figures.headline(confusion).into_iter().chain([("pairs", Some(confusion.pairs()))]);
+        with(object(all), &[("segment", &report.rules.segments[*segment]), ("value", value)])
+    });
+    let thresholds = figures.thresholds().into_iter().map(|(threshold, counts, true_negatives)| {
+        object(cells(counts).into_iter().chain([("tn", Some(true_negatives)), ("threshold", Some(threshold))]))
+    });
+    json!({
+        "window": figures.window,
+        "metrics": object(figures.all()),
+        "confusion": figures.has_matrix().then(|| matrix(&counts.confusion)),
+        "classes": classes.clone().map(class).collect::<Vec<_>>(),
+        "segments": segments.collect::<Vec<_>>(),
+        "thresholds": thresholds.collect::<Vec<_>>(),
+    })
+}
+
+pub fn of_events(report: &Report) -> Value {
+    let streams = Stream::ALL.iter().zip(&report.ledger.streams).map(|(stream, counts)| {
+        let totals = counts.results().into_iter().chain([("pending", counts.pending), ("unmatched", counts.unmatched)]);
+        let mut all = object(totals.map(|(name, count)| (name, Some(count as f64))));
+        let reasons = Reason::ALL
+            .iter()
+            .zip(counts.rejected)
+            .map(|(reason, count)| (reason.name(), (count > 0).then_some(count as f64)));
+        all.insert("rejected_by_reason".into(), object(reasons).into());
+        (stream.name().to_owned(), Value::from(all))
+    });
+    streams.collect::<Map<_, _>>().into()
+}
+
+pub fn of_report(task: &str, report: &Report) -> Value {
+    let models = report.models.iter().map(|(name, model)| {
+        let windows: Vec<_> = Figures::of_windows(report, model).iter().map(of_window).collect();
+        json!({ "model": name.model, "version": name.version, "windows": windows })
+    });
+    json!({
+        "task": task,
+        "classes": report.classes,
+        "positive": report.rules.positive,
+        "models": models.collect::<Vec<_>>(),
+        "events": of_events(report),
+    })
+}

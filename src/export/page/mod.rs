@@ -1,0 +1,120 @@
+//! The status page: one file, which polls for its data and sets all of it as text.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::evidence::{Evidence, Slice};
+use super::figures::Figures;
+use super::json;
+use super::status::{Monitor, View};
+use crate::engine::{Model, ModelVersion, Report, Seconds};
+use crate::quality::{ClassCounts, Ranking};
+
+pub const HTML: &str = concat!(
+    include_str!("head.html"),
+    "<style>",
+    include_str!("style.css"),
+    "</style><script type=\"module\">",
+    include_str!("charts.js"),
+    include_str!("page.js"),
+    "</script>"
+);
+
+pub const POLICY: &str =
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:";
+
+const TREND_POINTS: Seconds = 30;
+const CURVE_POINTS: f64 = 100.0;
+const MAX_ROWS: usize = 12;
+
+#[derive(Deserialize)]
+pub struct Selection {
+    window: Option<String>,
+}
+
+pub fn data(monitor: &Monitor, selection: &Selection) -> Value {
+    json!({ "tasks": monitor.views().iter().map(|view| of_task(view, selection)).collect::<Vec<_>>() })
+}
+
+fn of_task(view: &View, selection: &Selection) -> Value {
+    let (status, rules) = (&view.status, &view.task.rules);
+    let window = rules.windows.iter().position(|window| Some(&window.name) == selection.window.as_ref()).unwrap_or(0);
+    let rejections = status.rejections.iter().map(|((stream, rejection), note)| {
+        json!({ "stream": stream.name(), "reason": rejection.reason.name(), "why": note.explanation, "example": note.example, "count": note.count })
+    });
+    let problems = [
+        status.obstacle(),
+        status.has_misplaced_ids().then(|| "Ids were found on the wrong shard, so scores are withheld. Set co_partitioned = false, or key both topics alike.".into()),
+        status.restored().any(|shard| shard.saving_fails).then(|| "Checkpoints are failing; the log has the cause.".into()),
+        status.restored().any(|shard| shard.lost_at.is_some()).then(|| "Retention removed records before they were read.".into()),
+    ];
+    let mut task = json!({
+        "name": view.task.name,
+        "windows": rules.windows.iter().map(|window| &window.name).collect::<Vec<_>>(),
+        "window": rules.windows[window].name,
+        "positive": rules.positive,
+        "state": status.why_not_ready().unwrap_or_else(|| if view.report.is_some() { "live" } else { "standing by" }.into()),
+        "problems": problems.into_iter().flatten().collect::<Vec<_>>(),
+        "shards": [status.restored().count(), status.shard_count.unwrap_or(0) as usize],
+        "lag": status.restored().flat_map(|shard| &shard.lag_records).sum::<u64>(),
+        "rejections": rejections.collect::<Vec<_>>(),
+    });
+    if let Some(report) = &view.report {
+        task["clock"] = report.clock.into();
+        task["events"] = json::of_events(report);
+        task["delay"] = (!report.delays.is_empty())
+            .then(|| [0.5, 0.99].map(|quantile| report.delays.value_at_quantile(quantile)).to_vec())
+            .into();
+        task["models"] = report.models.iter().map(|(name, model)| of_model(report, name, model, window)).collect();
+    }
+    task
+}
+
+fn of_model(report: &Report, name: &ModelVersion, model: &Model, window: usize) -> Value {
+    let figures = &Figures::of_windows(report, model)[window];
+    let mut data = json::of_window(figures);
+    if !figures.has_matrix() {
+        keep_weakest(&mut data["classes"]);
+    }
+    keep_weakest(&mut data["segments"]);
+    let baseline = Evidence::of(report, name).baseline(&Slice::Whole);
+    data["model"] = json!(name.model);
+    data["version"] = json!(name.version);
+    data["baseline"] =
+        json!({ "recall": baseline.recall(), "precision": baseline.precision().filter(|_| figures.is_whole()) });
+    data["trend"] = trend(model, report.clock, report.rules.windows[window].length, figures.is_whole());
+    data["curve"] = if figures.is_whole() { curve(&figures.counts.scored) } else { json!([]) };
+    data
+}
+
+fn keep_weakest(rows: &mut Value) {
+    if let Some(rows) = rows.as_array_mut() {
+        let recall = |row: &Value| row["recall"].as_f64().unwrap_or(f64::INFINITY);
+        rows.sort_by(|one, other| recall(one).total_cmp(&recall(other)));
+        rows.truncate(MAX_ROWS);
+    }
+}
+
+/// Overall recall and precision through the window, at the middle of each step as a share of it.
+fn trend(model: &Model, clock: Seconds, length: Seconds, whole: bool) -> Value {
+    let step = length.div_ceil(TREND_POINTS);
+    let from = clock.saturating_sub(length);
+    let recent = &model.history[model.history.partition_point(|&(start, _)| start < from)..];
+    let point = |buckets: &[(Seconds, ClassCounts)]| {
+        let counts: ClassCounts = buckets.iter().map(|&(_, counts)| counts).sum();
+        let middle = (buckets[0].0 / step * step + step / 2).clamp(from, clock);
+        json!({ "x": f64::from(middle - from) / f64::from(length), "recall": counts.recall(), "precision": counts.precision().filter(|_| whole) })
+    };
+    recent.chunk_by(|one, other| one.0 / step == other.0 / step).map(point).collect()
+}
+
+/// False-positive rate, recall and precision, thinned to the points that show.
+fn curve(scored: &Ranking) -> Value {
+    let negatives = scored.negatives();
+    let points = scored.sweep().filter_map(|(_, counts)| {
+        Some([crate::quality::ratio(counts.false_alarms, negatives)?, counts.recall()?, counts.precision()?])
+    });
+    let mut points: Vec<[f64; 3]> = points.collect();
+    points.dedup_by_key(|point| point.map(|value| (value * CURVE_POINTS) as u32));
+    json!(points)
+}

@@ -1,0 +1,70 @@
+//! The health of the running service.
+
+use super::text::{Exposition, label};
+use crate::engine::{SPANS, Seconds, Stream};
+use crate::export::status::{ShardStatus, View};
+
+/// A shard further behind than this is catching up.
+const CURRENT_WITHIN: Seconds = 60;
+
+pub fn write_process(out: &mut Exposition, views: &[View], max_memory_bytes: usize) {
+    let used: usize = views.iter().flat_map(|view| view.status.restored()).map(|shard| shard.memory_bytes).sum();
+    out.add("max_memory_bytes", &[], max_memory_bytes as f64);
+    out.add("memory_used_ratio", &[], used as f64 / max_memory_bytes as f64);
+    for (span, length) in SPANS {
+        out.add("evidence_span_seconds", &[&label("span", span)], f64::from(length));
+    }
+}
+
+pub fn write(out: &mut Exposition, task: &str, view: &View) {
+    let (status, rules) = (&view.status, &view.task.rules);
+    let classes = [
+        ("positive", &rules.positive),
+        ("default_outcome", &rules.default_outcome),
+        ("only_outcome", &rules.only_outcome),
+    ];
+    let info = classes.map(|(name, class)| label(name, class.as_deref().unwrap_or(""))).concat();
+    out.add("task_info", &[task, &info], 1.0);
+    out.add("wait_seconds", &[task], rules.wait.map(f64::from));
+    out.add("min_recall", &[task], rules.min_recall);
+    out.add("kafka_up", &[task], f64::from(status.kafka_up));
+    out.add("shards", &[task], status.shard_count.map(f64::from));
+    out.add("checkpoint_failures_total", &[task], status.checkpoint_failures as f64);
+    out.add("damaged_checkpoints_total", &[task], status.damaged_checkpoints as f64);
+    for (number, shard) in &status.shards {
+        let current = shard.as_ref().is_some_and(|shard| shard.ready && shard.lag_seconds <= CURRENT_WITHIN);
+        out.add("shard_caught_up", &[task, &label("shard", &number.to_string())], f64::from(current));
+    }
+    if view.report.is_none() {
+        return;
+    }
+
+    let highest = |of: &dyn Fn(&ShardStatus) -> Option<f64>| status.restored().filter_map(of).reduce(f64::max);
+    out.add("consumer_lag_seconds", &[task], highest(&|shard| Some(shard.lag_seconds.into())));
+    out.add("lost_timestamp_seconds", &[task], highest(&|shard| shard.lost_at.map(f64::from)));
+    out.add("checkpoint_age_seconds", &[task], highest(&|shard| Some(shard.saved_at.elapsed().as_secs() as f64)));
+    out.add("checkpoint_failing", &[task], highest(&|shard| Some(shard.saving_fails.into())));
+    out.add("misplaced_ids", &[task], f64::from(status.has_misplaced_ids()));
+    for (index, (topic, _)) in view.task.topics().into_iter().enumerate() {
+        let topic = label("topic", topic);
+        out.add(
+            "consumer_lag_records",
+            &[task, &topic],
+            status.restored().map(|shard| shard.lag_records[index]).sum::<u64>() as f64,
+        );
+        out.add(
+            "lost_records_total",
+            &[task, &topic],
+            status.restored().map(|shard| shard.lost_records[index]).sum::<u64>() as f64,
+        );
+    }
+    for stream in Stream::ALL.into_iter().filter(|&stream| !view.task.source(stream).topic.is_empty()) {
+        let labels = [task, &label("stream", stream.name())];
+        out.add(
+            "last_event_timestamp_seconds",
+            &labels,
+            highest(&|shard| Some(shard.feeds[stream as usize]?.0.into())),
+        );
+        out.add("normal_silence_seconds", &labels, highest(&|shard| Some(shard.feeds[stream as usize]?.1.into())));
+    }
+}

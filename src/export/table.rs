@@ -1,0 +1,143 @@
+//! A report for people to read.
+
+use std::iter::once;
+
+use super::figures::Figures;
+use super::terminal::{count, grid, heading, printable, share};
+use crate::engine::{Model, ModelVersion, Report, Stream};
+
+/// With more classes, only the weakest are listed.
+const MAX_CLASS_ROWS: usize = 30;
+
+pub fn of_report(task: &str, report: &Report) -> String {
+    let mut sections: Vec<String> =
+        report.models.iter().flat_map(|(name, model)| of_model(task, report, name, model)).collect();
+    let streams = Stream::ALL.iter().zip(&report.ledger.streams).map(|(stream, counts)| {
+        let numbers = counts.results().map(|(_, events)| events).into_iter().chain([counts.pending + counts.unmatched]);
+        once(stream.name().into()).chain(numbers.map(|events| count(events as f64))).collect()
+    });
+    sections.push(grid(
+        1,
+        once(heading(["events", "accepted", "duplicate", "filtered", "rejected", "without a partner"])).chain(streams),
+    ));
+    sections.join("\n")
+}
+
+pub fn title(name: &ModelVersion) -> String {
+    printable(format!("{} {}", name.model, name.version).trim_end())
+}
+
+fn of_model(task: &str, report: &Report, name: &ModelVersion, model: &Model) -> Vec<String> {
+    let windows = Figures::of_windows(report, model);
+    let kind = report
+        .rules
+        .positive
+        .as_ref()
+        .map_or("macro averages".into(), |class| format!("positive class {}", printable(class)));
+    let mut sections = vec![format!("Model {} (task {task}, {kind})\n", title(name)), overview(&windows)];
+    if let Some(longest) = windows.last().filter(|longest| longest.counts.confusion.pairs() > 0.0) {
+        if windows.len() > 1 {
+            sections.push(format!("  Over the last {}:\n", longest.window));
+        }
+        sections.extend(
+            [matrix(longest), Some(classes(longest)), segments(longest), thresholds(longest)].into_iter().flatten(),
+        );
+    }
+    sections
+}
+
+fn overview(windows: &[Figures]) -> String {
+    let columns: Vec<_> = windows.iter().map(Figures::all).collect();
+    let value = |column: &[(&str, Option<f64>)], name: &str| {
+        column.iter().find(|(found, _)| *found == name).and_then(|&(_, value)| value)
+    };
+    let fullest = columns.iter().max_by_key(|column| column.len()).into_iter().flatten();
+    let shown = fullest.map(|&(name, _)| name).filter(|&name| {
+        let folded_in = name.ends_with("_lower")
+            || name.ends_with("_upper")
+            || matches!(name, "answered_predictions" | "scored_pairs");
+        let always = matches!(name, "precision" | "recall" | "f1" | "balanced_accuracy");
+        !folded_in
+            && (always
+                || columns
+                    .iter()
+                    .any(|column| value(column, name).is_some_and(|value| value != 0.0 || name != "withheld_defaults")))
+    });
+    let rows = shown.map(|name| {
+        let mut row = vec![name.replace('_', " ")];
+        row.extend(columns.iter().map(|column| match (name, value(column, name)) {
+            ("pairs" | "withheld_defaults", Some(value)) => count(value),
+            ("cost" | "cheapest_cost", Some(value)) => format!("{value:.2}"),
+            ("cheapest_threshold", Some(value)) => value.to_string(),
+            (_, value) => share(value),
+        }));
+        let bound = |end| value(columns.last()?, &format!("{name}_{end}"));
+        row.extend(bound("lower").zip(bound("upper")).map(|(lower, upper)| format!("(95%: {lower:.4} to {upper:.4})")));
+        row
+    });
+    grid(
+        1,
+        once(once("window").chain(windows.iter().map(|figures| figures.window)).map(Into::into).collect()).chain(rows),
+    )
+}
+
+fn matrix(figures: &Figures) -> Option<String> {
+    let classes = &figures.report.classes;
+    let header = once("actual \\ predicted".into()).chain(classes.iter().map(ToString::to_string)).collect();
+    let rows = classes.iter().enumerate().map(|(actual, name)| {
+        once(name.to_string())
+            .chain((0..classes.len()).map(|predicted| count(figures.counts.confusion.cell(actual, predicted))))
+            .collect()
+    });
+    figures.has_matrix().then(|| grid(1, once(header).chain(rows)))
+}
+
+fn classes(figures: &Figures) -> String {
+    let confusion = &figures.counts.confusion;
+    let mut listed: Vec<usize> = (0..figures.report.classes.len()).collect();
+    let mut note = String::new();
+    if listed.len() > MAX_CLASS_ROWS {
+        note = format!(
+            "  These are the {MAX_CLASS_ROWS} weakest of {} classes; --format json lists all.\n",
+            count(listed.len() as f64)
+        );
+        let f1 = |&class: &usize| confusion.class(class).f1().unwrap_or(f64::INFINITY);
+        listed.sort_by(|one, other| f1(one).total_cmp(&f1(other)));
+        listed.truncate(MAX_CLASS_ROWS);
+    }
+    let rows = listed.into_iter().map(|class| {
+        let scores = figures.of_class(class).map(|(_, value)| share(value));
+        once(figures.report.classes[class].to_string())
+            .chain(scores)
+            .chain([count(confusion.class(class).actual())])
+            .collect()
+    });
+    grid(1, once(heading(["class", "precision", "recall", "f1", "support"])).chain(rows)) + &note
+}
+
+fn segments(figures: &Figures) -> Option<String> {
+    let rows = figures.counts.segments.iter().map(|((segment, value), confusion)| {
+        let names = [figures.report.rules.segments[*segment].clone(), value.to_string()];
+        names
+            .into_iter()
+            .chain(figures.headline(confusion).map(|(_, value)| share(value)))
+            .chain([count(confusion.pairs())])
+            .collect()
+    });
+    let header = heading(["segment", "value", "precision", "recall", "f1", "balanced accuracy", "pairs"]);
+    (!figures.counts.segments.is_empty()).then(|| grid(2, once(header).chain(rows)))
+}
+
+fn thresholds(figures: &Figures) -> Option<String> {
+    let table = figures.thresholds();
+    let costs = figures.report.rules.costs.filter(|_| figures.is_whole());
+    let whole = |value: Option<f64>| share(value.filter(|_| figures.is_whole()));
+    let rows = table.iter().map(|&(threshold, counts, true_negatives)| {
+        let scores = [threshold.to_string(), whole(counts.precision()), share(counts.recall()), whole(counts.f1())];
+        let cells = [counts.hits, counts.false_alarms, counts.misses, true_negatives].map(count);
+        scores.into_iter().chain(cells).chain(costs.map(|costs| format!("{:.2}", costs.of(counts)))).collect()
+    });
+    let mut header = heading(["threshold", "precision", "recall", "f1", "tp", "fp", "fn", "tn"]);
+    header.extend(costs.map(|_| "cost".into()));
+    (!table.is_empty()).then(|| grid(1, once(header).chain(rows)))
+}

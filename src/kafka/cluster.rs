@@ -1,0 +1,131 @@
+//! Whether the brokers answer, and what they say of a task's topics.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::RDKafkaErrorCode as Code;
+
+use super::client::{self, Context};
+use super::native::topic_id;
+use crate::config::{Kafka, Task};
+
+const TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Topic {
+    pub name: String,
+    /// Changes when the topic is deleted and created again.
+    pub id: u128,
+    pub partitions: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Topology {
+    pub cluster: String,
+    pub topics: Vec<Topic>,
+}
+
+impl Topology {
+    pub fn check_co_partitioning(&self, task: &Task) -> Result<()> {
+        match &self.topics[..] {
+            [one, other] if task.co_partitioned && one.partitions != other.partitions => bail!(
+                "tasks.{}.co_partitioned: the topic {:?} has {} partitions and {:?} has {}; give them the same number, or set co_partitioned = false",
+                task.name,
+                one.name,
+                one.partitions,
+                other.name,
+                other.partitions
+            ),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub struct Cluster {
+    pub(super) consumer: BaseConsumer<Context>,
+    brokers: String,
+}
+
+impl Cluster {
+    pub fn new(kafka: &Kafka) -> Result<Self> {
+        Self::with(kafka, &[], &[])
+    }
+
+    pub(super) fn with(kafka: &Kafka, tuning: &[(&str, &str)], fixed: &[(&str, &str)]) -> Result<Self> {
+        Ok(Self {
+            consumer: client::create(kafka, tuning, fixed, RDKafkaLogLevel::Debug)?,
+            brokers: kafka.brokers.clone(),
+        })
+    }
+
+    /// Takes in what the client has to say, waiting up to `timeout` for it.
+    pub(super) fn listen(&self, timeout: Duration) {
+        let mut wait = timeout;
+        for _ in 0..100 {
+            if self.consumer.poll(std::mem::take(&mut wait)).is_none() {
+                break;
+            }
+        }
+    }
+
+    /// An error says in plain words what stands in the way.
+    pub fn topology(&self, topics: &[&str]) -> Result<Topology> {
+        let topics = topics
+            .iter()
+            .map(|name| self.topic(name).map_err(|code| self.explain(name, code)))
+            .collect::<Result<_>>()?;
+        self.consumer.context().forget_trouble();
+        Ok(Topology { cluster: self.consumer.client().fetch_cluster_id(TIMEOUT).unwrap_or_default(), topics })
+    }
+
+    fn topic(&self, name: &str) -> Result<Topic, Code> {
+        let metadata = self
+            .consumer
+            .fetch_metadata(Some(name), TIMEOUT)
+            .map_err(|error| error.rdkafka_error_code().unwrap_or(Code::Unknown))?;
+        let topic = metadata.topics().first().ok_or(Code::UnknownTopicOrPartition)?;
+        topic.error().map_or(Ok(()), |code| Err(Code::from(code)))?;
+        // Left to itself the client asks the controller, which the embedded broker does not have.
+        let leader = topic
+            .partitions()
+            .iter()
+            .map(|partition| partition.leader())
+            .find(|&leader| leader >= 0)
+            .ok_or(Code::LeaderNotAvailable)?;
+        Ok(Topic {
+            name: name.into(),
+            id: topic_id(&self.consumer, leader, name, TIMEOUT)?,
+            partitions: topic.partitions().len() as u32,
+        })
+    }
+
+    fn explain(&self, topic: &str, code: Code) -> anyhow::Error {
+        self.listen(Duration::ZERO);
+        let brokers = &self.brokers;
+        match (code, self.consumer.context().trouble()) {
+            (Code::UnknownTopicOrPartition | Code::UnknownTopic, _) => {
+                anyhow!("the topic {topic:?} does not exist on {brokers}; create it, or correct the task's `topic`")
+            }
+            (Code::TopicAuthorizationFailed, _) => {
+                anyhow!("Kafka denies access to the topic {topic:?}; grant Read on it")
+            }
+            (_, Some((Code::Authentication, why))) => anyhow!(
+                "Kafka at {brokers} refused the login; check the sasl settings in kafka.properties ({})",
+                gist(&why)
+            ),
+            (_, Some((Code::SSL, why))) => anyhow!(
+                "TLS with Kafka at {brokers} failed; check the ssl settings in kafka.properties ({})",
+                gist(&why)
+            ),
+            (_, Some((_, why))) => anyhow!("cannot reach Kafka at {brokers} ({})", gist(&why)),
+            (code, None) => anyhow!("Kafka at {brokers} does not answer ({code})"),
+        }
+    }
+}
+
+/// Without the timings, which would make every repeat look new.
+fn gist(why: &str) -> &str {
+    why.split(" (after ").next().unwrap_or(why)
+}

@@ -1,0 +1,25 @@
+//! The only user of rdkafka.
+
+mod client;
+mod cluster;
+mod group;
+mod native;
+mod reader;
+mod sample;
+mod writer;
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+pub use cluster::{Cluster, Topic, Topology};
+pub use group::{Group, Rebalance};
+pub use native::Message;
+pub use reader::{Item, Reader, Record, records};
+pub use sample::{Coverage, sample};
+pub use writer::{EmbeddedBroker, Writer, create_topics};
+
+use crate::engine::Seconds;
+
+/// The time that records' timestamps are held against.
+pub fn wall_clock() -> Seconds {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_secs() as Seconds)
+}

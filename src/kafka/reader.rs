@@ -1,0 +1,208 @@
+//! Reads chosen partitions of one topic.
+
+use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::client::{self, Context};
+use super::native::{BatchConsumer, Message};
+use crate::config::Kafka;
+use crate::decode::Envelope;
+use crate::engine::Seconds;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+const FRESH_SECONDS: Seconds = 10;
+
+/// Small fetches keep the prefetched records few, and in the cache. Users may override these.
+pub const TUNING: [(&str, &str); 5] = [
+    ("fetch.max.bytes", "1048576"),
+    ("max.partition.fetch.bytes", "262144"),
+    ("queued.min.messages", "50000"),
+    ("queued.max.messages.kbytes", "16384"),
+    ("fetch.queue.backoff.ms", "5"),
+];
+
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    message: &'a Message,
+    now: Seconds,
+}
+
+impl<'a> Record<'a> {
+    pub fn offset(&self) -> i64 {
+        self.message.offset()
+    }
+
+    pub fn payload(&self) -> Option<&'a [u8]> {
+        self.message.payload()
+    }
+}
+
+impl Envelope for Record<'_> {
+    fn key(&self) -> Option<&[u8]> {
+        self.message.key()
+    }
+
+    fn header(&self, name: &str) -> Option<&[u8]> {
+        self.message.header(name)
+    }
+
+    fn timestamp(&self) -> Option<Seconds> {
+        let ms = self.message.timestamp_ms();
+        (ms > 0).then(|| (ms / 1000).try_into().unwrap_or(Seconds::MAX))
+    }
+
+    fn is_fresh(&self) -> bool {
+        self.timestamp().is_some_and(|time| time.abs_diff(self.now) <= FRESH_SECONDS)
+    }
+}
+
+/// The next thing that a partition has to give.
+pub enum Item<'a> {
+    Records(&'a [Message]),
+    /// Nothing is committed from this offset on.
+    End(i64),
+    /// The offset to read next no longer exists, and the partition has stopped.
+    OutOfRange,
+    Trouble(String),
+}
+
+impl Item<'_> {
+    pub fn messages(&self) -> usize {
+        if let Self::Records(messages) = self { messages.len() } else { 1 }
+    }
+}
+
+pub fn records(messages: &[Message], now: Seconds) -> impl Iterator<Item = Record<'_>> {
+    messages.iter().map(move |message| Record { message, now })
+}
+
+pub struct Reader {
+    pub topic: String,
+    c_topic: CString,
+    native: BatchConsumer<Context>,
+    /// How much of the batch has been dealt with.
+    done: usize,
+    /// Partitions that were stopped while the batch still held their messages.
+    stale: Vec<i32>,
+}
+
+impl Reader {
+    /// Unparks the calling thread when there is something to read. Never joins `group`.
+    pub fn new(kafka: &Kafka, group: &str, topic: &str) -> Result<Self> {
+        let fixed = [
+            ("group.id", group),
+            ("enable.auto.commit", "false"),
+            ("enable.auto.offset.store", "false"),
+            ("isolation.level", "read_committed"),
+            ("auto.offset.reset", "error"),
+            ("enable.partition.eof", "true"),
+        ];
+        // A fetch may not be smaller than the largest message that the user allows.
+        let tuning = &TUNING[usize::from(kafka.properties.contains_key("message.max.bytes"))..];
+        // The batch call would print the log itself. The group's client reports the same troubles.
+        let mut consumer: BaseConsumer<Context> = client::create(kafka, tuning, &fixed, RDKafkaLogLevel::Emerg)?;
+        let thread = std::thread::current();
+        consumer.set_nonempty_callback(move || thread.unpark());
+        Ok(Self {
+            topic: topic.into(),
+            c_topic: CString::new(topic)?,
+            native: BatchConsumer::new(consumer),
+            done: 0,
+            stale: Vec::new(),
+        })
+    }
+
+    fn list(&self, offsets: impl IntoIterator<Item = (i32, Offset)>) -> Result<TopicPartitionList> {
+        let mut list = TopicPartitionList::new();
+        for (partition, offset) in offsets {
+            list.add_partition_offset(&self.topic, partition, offset)?;
+        }
+        Ok(list)
+    }
+
+    pub fn start(&mut self, partition: i32, offset: i64) -> Result<()> {
+        Ok(self.native.consumer().incremental_assign(&self.list([(partition, Offset::Offset(offset))])?)?)
+    }
+
+    pub fn stop(&mut self, partition: i32) -> Result<()> {
+        self.stale.push(partition);
+        Ok(self.native.consumer().incremental_unassign(&self.list([(partition, Offset::Invalid)])?)?)
+    }
+
+    /// The next item and its partition, which stay next until they are `consumed`.
+    pub fn peek(&mut self) -> Option<(i32, Item<'_>)> {
+        self.done += self.native.batch()[self.done..]
+            .iter()
+            .take_while(|message| self.stale.contains(&message.partition()))
+            .count();
+        if self.done == self.native.batch().len() {
+            self.native.next_batch();
+            self.done = 0;
+            self.stale.clear();
+        }
+        let rest = &self.native.batch()[self.done..];
+        let first = rest.first()?;
+        let item = match first.notice() {
+            None => Item::Records(
+                rest.chunk_by(|one, next| one.partition() == next.partition() && next.notice().is_none()).next()?,
+            ),
+            Some(RDKafkaErrorCode::PartitionEOF) => Item::End(first.offset()),
+            Some(RDKafkaErrorCode::AutoOffsetReset) => Item::OutOfRange,
+            Some(_) => Item::Trouble(
+                self.native.consumer().context().redact(&String::from_utf8_lossy(first.payload().unwrap_or_default())),
+            ),
+        };
+        Some((first.partition(), item))
+    }
+
+    pub fn consumed(&mut self, messages: usize) {
+        self.done += messages;
+    }
+
+    pub fn known_end(&self, partition: i32) -> Option<i64> {
+        self.native.known_end(&self.c_topic, partition)
+    }
+
+    /// The first and the next offset of each partition, counting committed records only.
+    pub fn bounds(&self, partitions: &[i32]) -> Result<BTreeMap<i32, (i64, i64)>> {
+        let (starts, ends) = (self.look_up(partitions, Offset::Beginning)?, self.look_up(partitions, Offset::End)?);
+        let bounds =
+            partitions.iter().map(|partition| Some((*partition, (*starts.get(partition)?, *ends.get(partition)?))));
+        bounds.collect::<Option<_>>().with_context(|| format!("Kafka gave no offsets for the topic {:?}", self.topic))
+    }
+
+    /// The first offset from `time` on, for the partitions that have one.
+    pub fn offsets_since(&self, partitions: &[i32], time: Seconds) -> Result<BTreeMap<i32, i64>> {
+        self.look_up(partitions, Offset::Offset(i64::from(time) * 1000))
+    }
+
+    /// The group's offsets, for the partitions that have one.
+    pub fn committed(&self, partitions: &[i32]) -> Result<BTreeMap<i32, i64>> {
+        let list = self.list(partitions.iter().map(|&partition| (partition, Offset::Invalid)))?;
+        self.offsets(self.native.consumer().committed_offsets(list, TIMEOUT))
+    }
+
+    fn look_up(&self, partitions: &[i32], time: Offset) -> Result<BTreeMap<i32, i64>> {
+        let list = self.list(partitions.iter().map(|&partition| (partition, time)))?;
+        self.offsets(self.native.consumer().offsets_for_times(list, TIMEOUT))
+    }
+
+    fn offsets(&self, answer: rdkafka::error::KafkaResult<TopicPartitionList>) -> Result<BTreeMap<i32, i64>> {
+        let context = || format!("cannot look up offsets of the topic {:?}", self.topic);
+        let mut offsets = BTreeMap::new();
+        for element in answer.with_context(context)?.elements() {
+            element.error().with_context(context)?;
+            if let Offset::Offset(offset) = element.offset() {
+                offsets.insert(element.partition(), offset);
+            }
+        }
+        Ok(offsets)
+    }
+}

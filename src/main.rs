@@ -1,0 +1,9 @@
+use std::process::ExitCode;
+
+/// Also replaces `malloc`, which librdkafka calls for every record.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    streameval::cli::main()
+}

@@ -1,0 +1,25 @@
+//! Formulas over counts, each written once. `None` means that a value is undefined.
+
+mod calibration;
+mod confusion;
+mod noise;
+mod ranking;
+
+pub use calibration::{Calibration, log_loss};
+pub use confusion::{Average, ClassCounts, Confusion};
+pub use noise::{Scatter, Trials, burst, scatter};
+pub use ranking::{Costs, Ranking, ScoreBin};
+
+pub fn ratio(part: f64, whole: f64) -> Option<f64> {
+    (whole > 0.0).then(|| part / whole)
+}
+
+/// The 95% Wilson interval of a share.
+pub fn wilson(hits: f64, trials: f64) -> Option<(f64, f64)> {
+    const Z: f64 = 1.959_963_984_540_054;
+    let share = ratio(hits, trials)?;
+    let centre = hits + Z * Z / 2.0;
+    let spread = Z * (trials * share * (1.0 - share) + Z * Z / 4.0).sqrt();
+    let scale = trials + Z * Z;
+    Some((((centre - spread) / scale).clamp(0.0, share), ((centre + spread) / scale).clamp(share, 1.0)))
+}

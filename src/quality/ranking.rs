@@ -1,0 +1,83 @@
+use serde::Deserialize;
+
+use super::{ClassCounts, ratio};
+
+/// The cases whose scores lie from `score` up to the next bin.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ScoreBin {
+    pub score: f64,
+    pub negatives: f64,
+    pub positives: f64,
+}
+
+/// What one mistake of each kind costs, in any unit.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Costs {
+    pub false_positive: f64,
+    pub false_negative: f64,
+}
+
+impl Costs {
+    pub fn of(self, counts: ClassCounts) -> f64 {
+        self.false_positive * counts.false_alarms + self.false_negative * counts.misses
+    }
+}
+
+/// Bins in rising order of score.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ranking(pub Vec<ScoreBin>);
+
+impl Ranking {
+    pub fn positives(&self) -> f64 {
+        self.0.iter().fold(0.0, |sum, bin| sum + bin.positives)
+    }
+
+    pub fn negatives(&self) -> f64 {
+        self.0.iter().fold(0.0, |sum, bin| sum + bin.negatives)
+    }
+
+    /// Each bin from the highest down, with the counts if it were the last one called positive.
+    pub fn sweep(&self) -> impl Iterator<Item = (ScoreBin, ClassCounts)> {
+        let nothing_flagged = ClassCounts { misses: self.positives(), ..ClassCounts::default() };
+        self.0.iter().rev().scan(nothing_flagged, |counts, &bin| {
+            counts.hits += bin.positives;
+            counts.misses -= bin.positives;
+            counts.false_alarms += bin.negatives;
+            Some((bin, *counts))
+        })
+    }
+
+    /// The counts at each of these rising thresholds.
+    pub fn at(&self, thresholds: &[f64]) -> Vec<ClassCounts> {
+        let mut sweep = self.sweep().peekable();
+        let mut counts = ClassCounts { misses: self.positives(), ..ClassCounts::default() };
+        let mut table = vec![counts; thresholds.len()];
+        for (row, &threshold) in table.iter_mut().zip(thresholds).rev() {
+            while let Some((_, reached)) = sweep.next_if(|(bin, _)| bin.score >= threshold) {
+                counts = reached;
+            }
+            *row = counts;
+        }
+        table
+    }
+
+    /// Ties count half.
+    pub fn roc_auc(&self) -> Option<f64> {
+        let ordered = self.sweep().map(|(bin, counts)| bin.negatives * (counts.hits - bin.positives / 2.0));
+        ratio(ordered.sum(), self.positives() * self.negatives())
+    }
+
+    pub fn average_precision(&self) -> Option<f64> {
+        let area = self.sweep().map(|(bin, counts)| bin.positives * counts.precision().unwrap_or(0.0));
+        ratio(area.sum(), self.positives())
+    }
+
+    /// The highest threshold with the lowest cost, and that cost. Flagging nothing is infinity.
+    pub fn cheapest(&self, costs: Costs) -> Option<(f64, f64)> {
+        let flag_nothing = (f64::INFINITY, costs.false_negative * self.positives());
+        let choices = self.sweep().map(|(bin, counts)| (bin.score, costs.of(counts)));
+        let best = choices.fold(flag_nothing, |best, next| if next.1 < best.1 { next } else { best });
+        (!self.0.is_empty()).then_some(best)
+    }
+}

@@ -1,0 +1,47 @@
+//! Samples recent outcomes of every partition, so that shards can test `co_partitioned`.
+//!
+//! A replica reads only its own partitions, so it would never meet a misplaced outcome otherwise.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::TaskContext;
+use crate::config::Task;
+use crate::decode::{Decoder, Sink};
+use crate::engine::{Event, Id, Rejection};
+use crate::kafka::{Topology, sample};
+
+pub const INTERVAL: Duration = Duration::from_secs(20);
+const RECORDS: u64 = 5000;
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+
+pub fn is_needed(task: &Task) -> bool {
+    task.co_partitioned && !task.outcomes.topic.is_empty()
+}
+
+struct Outcomes {
+    partition: i32,
+    ids: Vec<(i32, Id)>,
+}
+
+impl Sink for Outcomes {
+    fn event(&mut self, event: &Event) -> Result<(), Rejection> {
+        let room = self.ids.len() < 10 * RECORDS as usize;
+        self.ids.extend(event.id.filter(|_| room && event.prediction.is_none()).map(|id| (self.partition, id)));
+        Ok(())
+    }
+}
+
+pub fn recent_outcomes(context: &TaskContext, topology: &Topology) -> Result<Arc<[(i32, Id)]>> {
+    let (config, topics) = (&context.config, context.task().topics());
+    let last = topics.len() - 1;
+    let mut decoder = Decoder::for_topic(context.task(), topics[last].1, config.registry.as_ref())?;
+    let mut outcomes = Outcomes { partition: 0, ids: Vec::new() };
+    sample(&config.kafka, &topology.topics[last], RECORDS, Instant::now() + TIME_LIMIT, |partition, record| {
+        outcomes.partition = partition;
+        decoder.decode(record.payload(), &record, &mut outcomes)
+    })?;
+    Ok(outcomes.ids.into())
+}

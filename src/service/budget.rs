@@ -1,0 +1,46 @@
+//! Shares `max_memory` among the shards of the process.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub struct Budget {
+    max_bytes: usize,
+    used_bytes: AtomicUsize,
+    claims: AtomicUsize,
+}
+
+/// One shard's part of the budget.
+pub struct Claim {
+    budget: Arc<Budget>,
+    bytes: usize,
+}
+
+impl Budget {
+    pub fn new(max_bytes: usize) -> Arc<Self> {
+        Arc::new(Self { max_bytes, used_bytes: AtomicUsize::new(0), claims: AtomicUsize::new(0) })
+    }
+
+    pub fn claim(self: &Arc<Self>) -> Claim {
+        self.claims.fetch_add(1, Relaxed);
+        Claim { budget: self.clone(), bytes: 0 }
+    }
+}
+
+impl Claim {
+    /// Reports what the shard uses and returns what it may use: all that the others leave, and
+    /// never less than an equal share, so that a large task cannot starve a small one.
+    pub fn allowance(&mut self, bytes: usize) -> usize {
+        let Budget { max_bytes, used_bytes, claims } = &*self.budget;
+        let others = used_bytes.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed) - self.bytes;
+        self.bytes = bytes;
+        max_bytes.saturating_sub(others).max(max_bytes / claims.load(Relaxed))
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.allowance(0);
+        self.budget.claims.fetch_sub(1, Relaxed);
+    }
+}

@@ -1,0 +1,112 @@
+//! Whether stored state fits the task as it now is, and where reading goes on.
+
+use anyhow::Result;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::checkpoint::{Cursor, Header, Progress, TopicProgress, Verdict};
+use crate::config::{Task, key_of};
+use crate::engine::{Part, Seconds, Stream};
+use crate::kafka::{Reader, Topology};
+
+fn id_fields(task: &Task) -> Vec<String> {
+    task.predictions.fields.iter().filter(|(part, _)| *part == Part::Id).map(|(_, field)| field.to_string()).collect()
+}
+
+/// A hash of everything that decides whether a record of these streams is usable.
+fn settings(task: &Task, streams: &[Stream]) -> u64 {
+    let mut text = format!("{:?} {:?}", task.rules.classes, task.threshold);
+    for source in streams.iter().map(|&stream| task.source(stream)) {
+        text += &format!("{:?}", source.format);
+        text.extend(source.fields.iter().map(|(part, field)| format!(" {}={field}", key_of(*part))));
+        text.extend(source.conditions.iter().map(|(field, values)| format!(" {field}={values:?}")));
+    }
+    xxh3_64(text.as_bytes())
+}
+
+/// Why offsets that were stored for one cluster and its topics mean nothing in `topology`.
+pub fn foreign(progress: &Progress, topology: &Topology) -> Option<String> {
+    if progress.cluster != topology.cluster {
+        return Some(format!("it is from another Kafka cluster ({}, not {})", progress.cluster, topology.cluster));
+    }
+    let recreated = progress
+        .topics
+        .iter()
+        .find(|stored| topology.topics.iter().any(|topic| topic.name == stored.name && topic.id != stored.id));
+    recreated.map(|topic| format!("the topic {:?} has been deleted and created again", topic.name))
+}
+
+pub const FOREIGN_MEND: &str = "Point streameval at the cluster and topics that it was reading";
+
+pub fn judge(task: &Task, topology: &Topology, header: &Header) -> Verdict {
+    let progress = &header.progress;
+    let changed = header.engine.conflict(&task.rules).or_else(|| match progress.topics.first() {
+        Some(topic) if topic.name != task.predictions.topic => {
+            Some(format!("its predictions came from the topic {:?}", topic.name))
+        }
+        _ => (progress.id_fields != id_fields(task))
+            .then(|| format!("its ids were made from `{}`", progress.id_fields.join("`, `"))),
+    });
+    match foreign(progress, topology)
+        .map(|cause| (cause, FOREIGN_MEND))
+        .or(changed.map(|cause| (cause, "Undo that change")))
+    {
+        None => Verdict::Restore,
+        Some(_) if !header.engine.has_predictions() => Verdict::Ignore,
+        Some((cause, mend)) => Verdict::Refuse { cause, mend },
+    }
+}
+
+/// Fits stored progress, or none, to the task's topics. A topic that has been of no use so far
+/// is read again if its settings have changed, since the change is most likely the mend.
+pub fn adapt(mut progress: Progress, task: &Task, topology: &Topology, has_used: impl Fn(Stream) -> bool) -> Progress {
+    let topics = task.topics().into_iter().zip(&topology.topics).map(|((_, streams), topic)| {
+        let settings = settings(task, streams);
+        let stored = progress
+            .topics
+            .iter()
+            .find(|stored| stored.name == topic.name && (stored.settings == settings || has_used(streams[0])));
+        TopicProgress { name: topic.name.clone(), id: topic.id, settings, ..stored.cloned().unwrap_or_default() }
+    });
+    progress.topics = topics.collect();
+    Progress { cluster: topology.cluster.clone(), id_fields: id_fields(task), ..progress }
+}
+
+/// Where each partition is to be read from.
+pub struct Start {
+    pub cursors: Vec<(i32, Cursor)>,
+    pub lost_records: u64,
+    /// The group has read partitions that no checkpoint knows of.
+    pub unaccounted: bool,
+}
+
+/// Partitions without a cursor are read back to `since`.
+pub fn locate(
+    reader: &Reader,
+    topic: &TopicProgress,
+    partitions: &[i32],
+    since: Seconds,
+    restored: bool,
+) -> Result<Start> {
+    let bounds = reader.bounds(partitions)?;
+    let new: Vec<i32> = partitions.iter().copied().filter(|partition| !topic.cursors.contains_key(partition)).collect();
+    let recent = if new.is_empty() { Default::default() } else { reader.offsets_since(&new, since)? };
+    let committed = if new.is_empty() || restored { Default::default() } else { reader.committed(&new)? };
+    let mut start = Start { cursors: Vec::new(), lost_records: 0, unaccounted: !committed.is_empty() };
+    for (partition, (first, end)) in bounds {
+        let cursor = match topic.cursors.get(&partition) {
+            Some(&cursor) => {
+                start.lost_records += (first - cursor.next).max(0) as u64;
+                Cursor { next: cursor.next.max(first), after_gap: cursor.after_gap || cursor.next < first, ..cursor }
+            }
+            None => {
+                // A partition with nothing recent is read whole: its last record still sets the clock.
+                let next = recent.get(&partition).copied().unwrap_or(first);
+                let after_gap = next == first && first > 0;
+                start.lost_records += if after_gap && committed.contains_key(&partition) { first as u64 } else { 0 };
+                Cursor { next, after_gap, ..Cursor::default() }
+            }
+        };
+        start.cursors.push((partition, Cursor { at_end: false, first_end: end, ..cursor }));
+    }
+    Ok(start)
+}

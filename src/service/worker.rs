@@ -1,0 +1,316 @@
+//! The thread that reads for some of a task's shards, and is their only writer.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender, TryRecvError};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use anyhow::Result;
+
+use super::notices::{Rejections, Trouble};
+use super::shard::Shard;
+use super::{Offsets, TaskContext, clock, resume};
+use crate::checkpoint::{Archive, Unfit};
+use crate::decode::Decoder;
+use crate::engine::{Id, Seconds};
+use crate::kafka::{Item, Reader, Topology, wall_clock};
+
+/// How often a busy worker moves the clock and shows its counts.
+const TICK: Duration = Duration::from_millis(10);
+const CHORES: Duration = Duration::from_millis(250);
+const RETRY: Duration = Duration::from_secs(1);
+
+pub enum Command {
+    Topology(Topology),
+    Own(u32),
+    /// Save the shard and drop it.
+    Release(u32),
+    /// Recent outcomes with their partitions.
+    Audit(Arc<[(i32, Id)]>),
+}
+
+pub enum News {
+    Saved(Offsets),
+    Released(u32),
+    Fatal(anyhow::Error),
+}
+
+struct Input {
+    reader: Reader,
+    decoder: Decoder,
+    /// Set while a record waits for the schema registry.
+    held_until: Option<Instant>,
+}
+
+pub struct Worker {
+    context: Arc<TaskContext>,
+    news: Sender<News>,
+    inputs: Vec<Input>,
+    topology: Option<Topology>,
+    unrestored: BTreeSet<u32>,
+    shards: BTreeMap<u32, Shard>,
+    /// Shards that read no more, each with whether its last checkpoint has been tried.
+    leaving: Vec<(u32, Shard, bool)>,
+    audit: Option<Arc<[(i32, Id)]>>,
+    retry_at: Instant,
+    rejections: Rejections,
+    starting: Trouble,
+    reading: Trouble,
+    saving: Trouble,
+    /// Whether the obstacle on show is this worker's to take down.
+    has_obstacle: bool,
+}
+
+impl Worker {
+    pub fn new(context: Arc<TaskContext>, news: Sender<News>) -> Result<Self> {
+        let (config, task) = (&context.config, context.task());
+        let input = |(topic, streams)| {
+            let reader = Reader::new(&config.kafka, &config.kafka.group_of(&task.name), topic)?;
+            Ok(Input {
+                reader,
+                decoder: Decoder::for_topic(task, streams, config.registry.as_ref())?,
+                held_until: None,
+            })
+        };
+        Ok(Self {
+            inputs: task.topics().into_iter().map(input).collect::<Result<_>>()?,
+            context,
+            news,
+            topology: None,
+            unrestored: BTreeSet::new(),
+            shards: BTreeMap::new(),
+            leaving: Vec::new(),
+            audit: None,
+            retry_at: Instant::now(),
+            rejections: Rejections::default(),
+            starting: Trouble::default(),
+            reading: Trouble::default(),
+            saving: Trouble::default(),
+            has_obstacle: false,
+        })
+    }
+
+    /// Runs until the commands end.
+    pub fn run(mut self, commands: &Receiver<Command>) -> Result<()> {
+        let (mut ticked, mut tidied) = (Instant::now(), Instant::now());
+        loop {
+            let mut commanded = false;
+            loop {
+                match commands.try_recv() {
+                    Ok(command) => self.obey(command)?,
+                    Err(TryRecvError::Empty) => break,
+                    Err(TryRecvError::Disconnected) => return Ok(()),
+                }
+                commanded = true;
+            }
+            let busy = (0..self.inputs.len()).fold(false, |busy, topic| self.read(topic) | busy);
+            if busy && !commanded && ticked.elapsed() < TICK {
+                continue;
+            }
+            let (shown, became_ready) = self.tick();
+            ticked = Instant::now();
+            if commanded || became_ready || !self.leaving.is_empty() || tidied.elapsed() >= CHORES {
+                self.chores()?;
+                tidied = Instant::now();
+            }
+            if !busy {
+                std::thread::park_timeout(if shown && self.leaving.is_empty() {
+                    until_next_chores()
+                } else {
+                    TICK / 2
+                });
+            }
+        }
+    }
+
+    fn obey(&mut self, command: Command) -> Result<()> {
+        match command {
+            Command::Topology(topology) => {
+                if let Some(cause) = self.shards.values().find_map(|shard| resume::foreign(&shard.progress, &topology))
+                {
+                    return Err(Archive::new(self.context.store.clone(), None).unfit(cause, resume::FOREIGN_MEND));
+                }
+                self.topology = Some(topology);
+            }
+            Command::Own(number) => drop(self.unrestored.insert(number)),
+            Command::Release(number) => {
+                self.unrestored.remove(&number);
+                let Some(mut shard) = self.shards.remove(&number) else {
+                    self.news.send(News::Released(number)).ok();
+                    return Ok(());
+                };
+                self.inputs
+                    .iter_mut()
+                    .enumerate()
+                    .try_for_each(|(topic, input)| shard.stop(topic, &mut input.reader))?;
+                self.leaving.push((number, shard, false));
+            }
+            Command::Audit(outcomes) => {
+                self.shards.values_mut().for_each(|shard| shard.audit(&outcomes, wall_clock()));
+                self.audit = Some(outcomes);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes what one topic has next, unless that topic is ahead. False if there was nothing to take.
+    fn read(&mut self, topic: usize) -> bool {
+        let backlog = |topic: usize| {
+            self.shards.values().filter_map(|shard| clock::backlog_time(shard.progress.topics.get(topic)?)).min()
+        };
+        let input = &mut self.inputs[topic];
+        if !clock::may_read(backlog(topic), backlog(1 - topic))
+            || input.held_until.is_some_and(|until| until > Instant::now())
+        {
+            return false;
+        }
+        let Some((partition, item)) = input.reader.peek() else { return false };
+        let (task, now, mut taken) = (self.context.task(), wall_clock(), item.messages());
+        let shard = self.shards.get_mut(&if task.co_partitioned { partition as u32 } else { 0 });
+        match (item, shard) {
+            (Item::Trouble(why), _) => {
+                self.reading.report(&task.name, format!("cannot read the topic {:?}: {why}", input.reader.topic))
+            }
+            (Item::Records(messages), Some(shard)) => {
+                let outcome;
+                (taken, outcome) = shard.ingest(topic, messages, &mut input.decoder, &mut self.rejections, now);
+                input.held_until = outcome.is_err().then(|| Instant::now() + RETRY);
+                match (outcome, shard.next_offset(topic, partition)) {
+                    (Err(error), _) => self.reading.report(&task.name, format!("{error:#}")),
+                    (Ok(()), Some(next)) if input.reader.known_end(partition).is_some_and(|end| next >= end) => {
+                        shard.reach(topic, partition, next, now)
+                    }
+                    (Ok(()), _) => {}
+                }
+            }
+            (Item::End(offset), Some(shard)) => shard.reach(topic, partition, offset, now),
+            (Item::OutOfRange, Some(shard)) => {
+                if let Err(error) = shard.out_of_range(topic, &mut input.reader, partition) {
+                    self.reading.report(&task.name, format!("{error:#}"));
+                }
+            }
+            (_, None) => {}
+        }
+        input.reader.consumed(taken);
+        true
+    }
+
+    /// The wall clock, unless Kafka has been out of reach: then nobody knows what is unread.
+    fn now(&self) -> Seconds {
+        wall_clock().min(self.context.kafka_vouches_until())
+    }
+
+    /// Whether every shard's counts are on show, and whether one has just caught up.
+    fn tick(&mut self) -> (bool, bool) {
+        let (now, task) = (self.now(), self.context.task());
+        let (mut shown, mut became_ready) = (true, false);
+        for (number, shard) in &mut self.shards {
+            shown &= shard.tick(now);
+            if (self.audit.is_some() || !super::audit::is_needed(task)) && shard.becomes_ready(now) {
+                self.audit.iter().for_each(|outcomes| shard.audit(outcomes, now));
+                tracing::info!(task = task.name, shard = number, "caught up");
+                became_ready = true;
+            }
+        }
+        (shown, became_ready)
+    }
+
+    fn chores(&mut self) -> Result<()> {
+        let context = self.context.clone();
+        if self.retry_at <= Instant::now() {
+            match self.start_shards() {
+                Ok(()) => self.starting.clear(&context.task().name, "started after all"),
+                Err(error) if error.is::<Unfit>() => return Err(error),
+                Err(error) => {
+                    self.starting.report(&context.task().name, format!("{error:#}"));
+                    self.retry_at = Instant::now() + RETRY;
+                }
+            }
+        }
+        self.shards.values_mut().for_each(Shard::tidy);
+        self.show_status();
+        self.save_shards();
+        Ok(())
+    }
+
+    /// Breaks off between long restores, so that shards that are running are not held up.
+    fn start_shards(&mut self) -> Result<()> {
+        let Some(topology) = &self.topology else { return Ok(()) };
+        let began = Instant::now();
+        // A shard that is still being saved here must not be restored from an older checkpoint.
+        while let Some(&number) =
+            self.unrestored.iter().find(|&number| self.leaving.iter().all(|(leaving, ..)| leaving != number))
+        {
+            let shard = Shard::restore(&self.context, number, topology)
+                .inspect_err(|_| self.context.monitor.status.lock().checkpoint_failures += 1)?;
+            self.shards.insert(number, shard);
+            self.unrestored.remove(&number);
+            if began.elapsed() > RETRY {
+                break;
+            }
+        }
+        for shard in self.shards.values_mut() {
+            for (topic, input) in self.inputs.iter_mut().enumerate() {
+                shard.start(topic, &mut input.reader, topology.topics[topic].partitions, wall_clock())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn save_shards(&mut self) {
+        let (name, mut outcomes) = (&self.context.task().name, Vec::new());
+        for shard in self.shards.values_mut() {
+            outcomes.extend(shard.saver.finished());
+            if shard.saver.is_due(&shard.progress, &shard.engine, shard.is_ready()) {
+                outcomes.extend(shard.saver.begin(&shard.progress, &mut shard.engine).err().map(Err));
+            }
+        }
+        let mut released = Vec::new();
+        self.leaving.retain_mut(|(number, shard, tried)| {
+            outcomes.extend(shard.saver.finished());
+            if !shard.saver.is_busy() && !std::mem::replace(tried, true) && !shard.saver.is_saved(&shard.progress) {
+                outcomes.extend(shard.saver.begin(&shard.progress, &mut shard.engine).err().map(Err));
+            }
+            released.extend((!shard.saver.is_busy()).then_some(News::Released(*number)));
+            shard.saver.is_busy()
+        });
+        for outcome in outcomes {
+            match outcome {
+                Ok(offsets) => {
+                    self.saving.clear(name, "checkpoints are being written again");
+                    self.news.send(News::Saved(offsets)).ok();
+                }
+                Err(error) => {
+                    self.saving.report(name, format!("{error:#}"));
+                    self.context.monitor.status.lock().checkpoint_failures += 1;
+                }
+            }
+        }
+        released.into_iter().for_each(|news| drop(self.news.send(news)));
+    }
+
+    fn show_status(&mut self) {
+        let readers: Vec<&Reader> = self.inputs.iter().map(|input| &input.reader).collect();
+        let shards: Vec<_> =
+            self.shards.iter().map(|(number, shard)| (number, shard.status(&readers, wall_clock()))).collect();
+        let held = self.inputs.iter().any(|input| input.held_until.is_some());
+        let trouble = self.starting.message().or(self.reading.message().filter(|_| held));
+
+        let mut status = self.context.monitor.status.lock();
+        for (number, shard) in shards {
+            // The supervisor decides what is owned; a shard that it has taken away stays away.
+            status.shards.entry(*number).and_modify(|owned| *owned = Some(shard));
+        }
+        if trouble.is_some() || self.has_obstacle {
+            self.has_obstacle = trouble.is_some();
+            status.worker_obstacle = trouble;
+        }
+        self.rejections.move_to(&mut status);
+    }
+}
+
+/// Lined up with the wall clock, so that a new second shows at once.
+fn until_next_chores() -> Duration {
+    let into_second = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().subsec_nanos();
+    CHORES - Duration::from_nanos(u64::from(into_second) % CHORES.as_nanos() as u64)
+}
