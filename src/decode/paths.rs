@@ -37,7 +37,9 @@ impl Node {
 
     #[inline]
     pub fn key(&self, name: &[u8]) -> Option<&Self> {
-        self.keys.iter().find(|(key, _)| key.as_bytes() == name).map(|(_, node)| node)
+        // Keys are too short for a call to `memcmp` to pay.
+        let same = |key: &str| key.len() == name.len() && key.bytes().zip(name).all(|(one, &other)| one == other);
+        self.keys.iter().find(|(key, _)| same(key)).map(|(_, node)| node)
     }
 
     /// The node of an array's element, and the element of `each` that its values belong to.

@@ -61,7 +61,7 @@ impl Values {
         self.columns.iter_mut().for_each(Vec::clear);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, slots: &[Slot], item: usize, kind: Kind, bytes: &[u8]) {
         if slots.is_empty() {
             return;

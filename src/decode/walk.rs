@@ -62,7 +62,7 @@ impl Place for Pick<'_> {
         self.node.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     fn set(&self, values: &mut Values, kind: Kind, bytes: &[u8]) {
         if let Some(node) = self.node {
             values.set(&node.slots, self.item, kind, bytes);

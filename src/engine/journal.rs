@@ -1,10 +1,14 @@
 //! What the join has found and the windows have yet to take in.
 
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
 use super::join::Row;
 use super::score::Score;
 use super::{Ledger, MAX_SEGMENTS, Seconds};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Fact {
     /// A prediction was made.
     Made,
@@ -16,7 +20,7 @@ pub enum Fact {
     Withheld,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Change {
     pub at: Seconds,
     pub fact: Fact,
@@ -38,8 +42,46 @@ pub struct Journal {
 }
 
 impl Journal {
+    #[inline]
     pub fn record(&mut self, prediction: &Row, at: Seconds, fact: Fact, delta: i8) {
         let &Row { version, predicted, predicted_at, score, segments, .. } = prediction;
         self.changes.push(Change { at, fact, delta, version, predicted, predicted_at, score, segments });
+    }
+}
+
+/// Changes dated after the clock, by second. While a shard catches up nearly all are, briefly,
+/// since its clock is that of its slowest partition.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Ahead {
+    seconds: BTreeMap<Seconds, Vec<Change>>,
+    changes: usize,
+}
+
+impl Ahead {
+    pub fn bytes(&self) -> usize {
+        self.changes * size_of::<Change>()
+    }
+
+    /// Takes those of `changes` that are dated after the clock.
+    pub fn hold(&mut self, changes: &mut Vec<Change>, clock: Seconds) {
+        let mut early = changes.extract_if(.., |change| change.at > clock).peekable();
+        while let Some(first) = early.next() {
+            let second = self.seconds.entry(first.at).or_default();
+            let held = second.len();
+            second.push(first);
+            second.extend(std::iter::from_fn(|| early.next_if(|change| change.at == first.at)));
+            self.changes += second.len() - held;
+        }
+    }
+
+    pub fn release(&mut self, clock: Seconds) -> Option<Vec<Change>> {
+        let changes = self.seconds.first_entry().filter(|second| *second.key() <= clock)?.remove();
+        self.changes -= changes.len();
+        Some(changes)
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&mut Change) -> bool) {
+        self.seconds.values_mut().for_each(|changes| changes.retain_mut(&mut keep));
+        self.changes = self.seconds.values().map(Vec::len).sum();
     }
 }

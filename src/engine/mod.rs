@@ -17,7 +17,7 @@ use catalog::{Classes, OTHER, Segment, Versions, checked_name};
 pub use catalog::{MAX_CLASSES, MAX_NAME_BYTES, ModelVersion, Name};
 pub use event::{Event, Id, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Stream, without_zero_fraction};
 use join::{Join, Pairing, Row};
-use journal::{Fact, Journal};
+use journal::{Ahead, Fact, Journal};
 pub use ledger::{Ledger, StreamLedger};
 use parking_lot::RwLock;
 pub use report::{Counts, Model, Report};
@@ -51,6 +51,7 @@ pub struct Engine {
     journal: Journal,
     /// How many of the journal's changes have had their segment places resolved.
     placed: usize,
+    ahead: Ahead,
     board: SharedBoard,
 }
 
@@ -72,6 +73,7 @@ impl Engine {
             join: Join::new(pairing, rules.keep(), clock),
             journal: Journal::default(),
             placed: 0,
+            ahead: Ahead::default(),
             board: Arc::new(RwLock::new(Board::new(rules.clone(), clock))),
             rules,
         }
@@ -172,6 +174,7 @@ impl Engine {
             }
             self.publish();
             let live: hashbrown::HashSet<u16> = self.versions.live().map(|entry| entry.number).collect();
+            self.ahead.retain(|change| live.contains(&change.version));
             self.join.purge_versions(|number| live.contains(&number), &mut self.journal);
         }
     }
@@ -230,7 +233,16 @@ impl Engine {
         }
         self.journal.ledger.retired_versions = self.versions.retired;
         let (clock, memory) = (self.join.clock, &mut self.join.memory);
-        board.apply(&mut self.journal, clock, self.positive);
+        board.advance(clock);
+        while let Some(changes) = self.ahead.release(clock) {
+            board.apply(&changes, self.positive);
+        }
+        self.ahead.hold(&mut self.journal.changes, clock);
+        memory.ahead_bytes = self.ahead.bytes();
+        board.apply(&self.journal.changes, self.positive);
+        self.journal.changes.clear();
+        self.journal.delays.drain(..).for_each(|delay| board.delays += u64::from(delay));
+        board.ledger = self.journal.ledger;
         let shortened = memory.forgotten_until.map(|until| clock.saturating_sub(until));
         board.pressure = Pressure {
             bytes: memory.bytes(),

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::catalog::{Classes, Name, SavedVersions, Segment, UNRECORDED, Versions};
 use super::join::{Pairing, Row, TABLES, Table};
+use super::journal::Ahead;
 use super::windows::{Cell, Scope};
-use super::{Engine, Ledger, Rules, Seconds, Stream};
+use super::{Engine, Ledger, MAX_SEGMENTS, Rules, Seconds, Stream};
 
 /// Everything but the rows, which are too many to copy. Part of the stored format.
 #[derive(Serialize, Deserialize)]
@@ -19,6 +20,7 @@ pub struct Saved {
     versions: SavedVersions,
     segments: Vec<Segment>,
     series: Vec<SavedSeries>,
+    ahead: Ahead,
     ledger: Ledger,
     delays: Vec<(u64, u64)>,
     lost_until: Option<Seconds>,
@@ -82,6 +84,7 @@ impl Engine {
             versions: self.versions.save(),
             segments: self.segments.clone(),
             series: series.collect(),
+            ahead: self.ahead.clone(),
             ledger: self.journal.ledger,
             delays: board
                 .delays
@@ -119,6 +122,16 @@ impl Engine {
         engine.publish();
         engine.restore_board(saved.series, &saved.delays, &old_columns);
 
+        let in_new_columns = |old: [u8; MAX_SEGMENTS]| {
+            std::array::from_fn(|column| {
+                old_columns.get(column).copied().flatten().map_or(UNRECORDED, |old_column| old[old_column])
+            })
+        };
+        engine.ahead = saved.ahead;
+        engine.ahead.retain(|change| {
+            change.segments = in_new_columns(change.segments);
+            true
+        });
         let same_columns = old_columns.iter().copied().eq((0..saved.segments.len()).map(Some));
         let mut rows = Vec::new();
         for (number, &len) in saved.table_rows.iter().enumerate().take(TABLES) {
@@ -127,9 +140,7 @@ impl Engine {
             let mut table = Table::new();
             for &(mut row) in &rows {
                 if !same_columns {
-                    row.segments = std::array::from_fn(|column| {
-                        old_columns.get(column).copied().flatten().map_or(UNRECORDED, |old| row.segments[old])
-                    });
+                    row.segments = in_new_columns(row.segments);
                 }
                 table.push_unindexed(row);
             }

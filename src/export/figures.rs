@@ -80,6 +80,12 @@ impl<'a> Figures<'a> {
         ]
     }
 
+    /// The upper bound of the positive class's recall, or of that over all classes together.
+    pub fn recall_at_best(&self) -> Option<f64> {
+        let counts = self.counts.confusion.overall(self.positive);
+        wilson(counts.hits, counts.actual()).map(|(_, upper)| upper)
+    }
+
     pub fn of_class(&self, class: usize) -> [Figure; 3] {
         let counts = self.counts.confusion.class(class);
         [

@@ -19,14 +19,9 @@ use crate::engine::Seconds;
 const TIMEOUT: Duration = Duration::from_secs(5);
 const FRESH_SECONDS: Seconds = 10;
 
-/// Small fetches keep the prefetched records few, and in the cache. Users may override these.
-pub const TUNING: [(&str, &str); 5] = [
-    ("fetch.max.bytes", "1048576"),
-    ("max.partition.fetch.bytes", "262144"),
-    ("queued.min.messages", "50000"),
-    ("queued.max.messages.kbytes", "16384"),
-    ("fetch.queue.backoff.ms", "5"),
-];
+/// Small fetches keep the prefetched records few, and in the cache. Each partition gets its share.
+const FETCH_BYTES: u32 = 400 << 10;
+const MIN_PARTITION_FETCH_BYTES: u32 = 32 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
@@ -95,7 +90,7 @@ pub struct Reader {
 
 impl Reader {
     /// Unparks the calling thread when there is something to read. Never joins `group`.
-    pub fn new(kafka: &Kafka, group: &str, topic: &str) -> Result<Self> {
+    pub fn new(kafka: &Kafka, group: &str, topic: &str, partitions: u32) -> Result<Self> {
         let fixed = [
             ("group.id", group),
             ("enable.auto.commit", "false"),
@@ -104,8 +99,14 @@ impl Reader {
             ("auto.offset.reset", "error"),
             ("enable.partition.eof", "true"),
         ];
-        // A fetch may not be smaller than the largest message that the user allows.
-        let tuning = &TUNING[usize::from(kafka.properties.contains_key("message.max.bytes"))..];
+        let partition_bytes = (FETCH_BYTES / partitions.max(1)).max(MIN_PARTITION_FETCH_BYTES).to_string();
+        let tuning = &[
+            ("max.partition.fetch.bytes", partition_bytes.as_str()),
+            ("queued.min.messages", "8000"),
+            ("queued.max.messages.kbytes", "16384"),
+            ("fetch.queue.backoff.ms", "2"),
+            ("fetch.wait.max.ms", "250"),
+        ];
         // The batch call would print the log itself. The group's client reports the same troubles.
         let mut consumer: BaseConsumer<Context> = client::create(kafka, tuning, &fixed, RDKafkaLogLevel::Emerg)?;
         let thread = std::thread::current();
@@ -133,7 +134,18 @@ impl Reader {
 
     pub fn stop(&mut self, partition: i32) -> Result<()> {
         self.stale.push(partition);
+        // A pause would outlast the assignment.
+        self.resume(partition)?;
         Ok(self.native.consumer().incremental_unassign(&self.list([(partition, Offset::Invalid)])?)?)
+    }
+
+    /// What the batch already holds of the partition is still handed over.
+    pub fn pause(&self, partition: i32) -> Result<()> {
+        Ok(self.native.consumer().pause(&self.list([(partition, Offset::Invalid)])?)?)
+    }
+
+    pub fn resume(&self, partition: i32) -> Result<()> {
+        Ok(self.native.consumer().resume(&self.list([(partition, Offset::Invalid)])?)?)
     }
 
     /// The next item and its partition, which stay next until they are `consumed`.

@@ -15,7 +15,7 @@ pub fn sample(
     deadline: Instant,
     mut visit: impl FnMut(i32, Record) -> Result<()>,
 ) -> Result<Coverage> {
-    let mut reader = Reader::new(kafka, &kafka.group, &topic.name)?;
+    let mut reader = Reader::new(kafka, &kafka.group, &topic.name, topic.partitions)?;
     let mut unfinished = reader.bounds(&(0..topic.partitions as i32).collect::<Vec<_>>())?;
     unfinished.retain(|_, (start, end)| start < end);
     let each = wanted.div_ceil(unfinished.len().max(1) as u64).min(i64::MAX as u64) as i64;

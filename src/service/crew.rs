@@ -34,14 +34,13 @@ impl Crew {
         let worker = *self.placement.entry(shard).or_insert(next);
         if worker == self.workers.len() {
             let (commands, inbox) = channel();
-            let (context, news) = (self.context.clone(), self.news_sender.clone());
+            let (context, topology, news) = (self.context.clone(), topology.clone(), self.news_sender.clone());
             let thread = thread::Builder::new().name("worker".into()).spawn(move || {
-                if let Err(error) = Worker::new(context, news.clone()).and_then(|worker| worker.run(&inbox)) {
+                if let Err(error) = Worker::new(context, topology, news.clone()).and_then(|worker| worker.run(&inbox)) {
                     news.send(News::Fatal(error)).ok();
                 }
             })?;
             self.workers.push((commands, thread.thread().clone()));
-            self.tell(worker, Command::Topology(topology.clone()));
         }
         self.tell(worker, Command::Own(shard));
         Ok(())

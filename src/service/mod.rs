@@ -4,7 +4,9 @@ mod audit;
 mod budget;
 mod clock;
 mod crew;
+mod input;
 mod notices;
+mod pacer;
 mod resume;
 mod saver;
 mod shard;
@@ -97,7 +99,7 @@ impl Service {
             }))?);
         }
         // A standby would otherwise learn of a bad property only when it is needed.
-        Reader::new(&config.kafka, &config.kafka.group, "")?;
+        Reader::new(&config.kafka, &config.kafka.group, "", 1)?;
         Ok(Self {
             monitor: Arc::new(Monitor { tasks, max_memory_bytes: config.max_memory_bytes }),
             listener,

@@ -8,7 +8,7 @@ use super::budget::Claim;
 use super::notices::{Address, Rejections};
 use super::saver::Saver;
 use super::{TaskContext, clock, resume};
-use crate::checkpoint::{Archive, Progress, TopicProgress};
+use crate::checkpoint::{Archive, Cursor, Progress, TopicProgress};
 use crate::config::Task;
 use crate::decode::{Decoder, Envelope, Feed};
 use crate::engine::{Arrival, Engine, FUTURE_SLACK, Id, Seconds, Stream};
@@ -188,8 +188,8 @@ impl Shard {
         (cursor.next, cursor.reached, cursor.at_end) = (cursor.next.max(offset), now, true);
     }
 
-    pub fn next_offset(&self, topic: usize, partition: i32) -> Option<i64> {
-        self.progress.topics[topic].cursors.get(&partition).map(|cursor| cursor.next)
+    pub fn cursor(&self, topic: usize, partition: i32) -> Cursor {
+        self.progress.topics[topic].cursors.get(&partition).copied().unwrap_or_default()
     }
 
     /// What retention removed was older than whatever follows it.

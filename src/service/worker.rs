@@ -7,13 +7,13 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 
+use super::input::Input;
 use super::notices::{Rejections, Trouble};
 use super::shard::Shard;
-use super::{Offsets, TaskContext, clock, resume};
+use super::{Offsets, TaskContext, resume};
 use crate::checkpoint::{Archive, Unfit};
-use crate::decode::Decoder;
 use crate::engine::{Id, Seconds};
-use crate::kafka::{Item, Reader, Topology, wall_clock};
+use crate::kafka::{Reader, Topology, wall_clock};
 
 /// How often a busy worker moves the clock and shows its counts.
 const TICK: Duration = Duration::from_millis(10);
@@ -35,18 +35,11 @@ pub enum News {
     Fatal(anyhow::Error),
 }
 
-struct Input {
-    reader: Reader,
-    decoder: Decoder,
-    /// Set while a record waits for the schema registry.
-    held_until: Option<Instant>,
-}
-
 pub struct Worker {
     context: Arc<TaskContext>,
     news: Sender<News>,
     inputs: Vec<Input>,
-    topology: Option<Topology>,
+    topology: Topology,
     unrestored: BTreeSet<u32>,
     shards: BTreeMap<u32, Shard>,
     /// Shards that read no more, each with whether its last checkpoint has been tried.
@@ -55,28 +48,20 @@ pub struct Worker {
     retry_at: Instant,
     rejections: Rejections,
     starting: Trouble,
-    reading: Trouble,
     saving: Trouble,
     /// Whether the obstacle on show is this worker's to take down.
     has_obstacle: bool,
 }
 
 impl Worker {
-    pub fn new(context: Arc<TaskContext>, news: Sender<News>) -> Result<Self> {
-        let (config, task) = (&context.config, context.task());
-        let input = |(topic, streams)| {
-            let reader = Reader::new(&config.kafka, &config.kafka.group_of(&task.name), topic)?;
-            Ok(Input {
-                reader,
-                decoder: Decoder::for_topic(task, streams, config.registry.as_ref())?,
-                held_until: None,
-            })
-        };
+    pub fn new(context: Arc<TaskContext>, topology: Topology, news: Sender<News>) -> Result<Self> {
         Ok(Self {
-            inputs: task.topics().into_iter().map(input).collect::<Result<_>>()?,
+            inputs: (0..topology.topics.len())
+                .map(|topic| Input::new(&context, &topology, topic))
+                .collect::<Result<_>>()?,
             context,
             news,
-            topology: None,
+            topology,
             unrestored: BTreeSet::new(),
             shards: BTreeMap::new(),
             leaving: Vec::new(),
@@ -84,7 +69,6 @@ impl Worker {
             retry_at: Instant::now(),
             rejections: Rejections::default(),
             starting: Trouble::default(),
-            reading: Trouble::default(),
             saving: Trouble::default(),
             has_obstacle: false,
         })
@@ -103,7 +87,10 @@ impl Worker {
                 }
                 commanded = true;
             }
-            let busy = (0..self.inputs.len()).fold(false, |busy, topic| self.read(topic) | busy);
+            let mut busy = false;
+            for input in &mut self.inputs {
+                busy |= input.read(&mut self.shards, &mut self.rejections);
+            }
             if busy && !commanded && ticked.elapsed() < TICK {
                 continue;
             }
@@ -130,7 +117,7 @@ impl Worker {
                 {
                     return Err(Archive::new(self.context.store.clone(), None).unfit(cause, resume::FOREIGN_MEND));
                 }
-                self.topology = Some(topology);
+                self.topology = topology;
             }
             Command::Own(number) => drop(self.unrestored.insert(number)),
             Command::Release(number) => {
@@ -151,48 +138,6 @@ impl Worker {
             }
         }
         Ok(())
-    }
-
-    /// Takes what one topic has next, unless that topic is ahead. False if there was nothing to take.
-    fn read(&mut self, topic: usize) -> bool {
-        let backlog = |topic: usize| {
-            self.shards.values().filter_map(|shard| clock::backlog_time(shard.progress.topics.get(topic)?)).min()
-        };
-        let input = &mut self.inputs[topic];
-        if !clock::may_read(backlog(topic), backlog(1 - topic))
-            || input.held_until.is_some_and(|until| until > Instant::now())
-        {
-            return false;
-        }
-        let Some((partition, item)) = input.reader.peek() else { return false };
-        let (task, now, mut taken) = (self.context.task(), wall_clock(), item.messages());
-        let shard = self.shards.get_mut(&if task.co_partitioned { partition as u32 } else { 0 });
-        match (item, shard) {
-            (Item::Trouble(why), _) => {
-                self.reading.report(&task.name, format!("cannot read the topic {:?}: {why}", input.reader.topic))
-            }
-            (Item::Records(messages), Some(shard)) => {
-                let outcome;
-                (taken, outcome) = shard.ingest(topic, messages, &mut input.decoder, &mut self.rejections, now);
-                input.held_until = outcome.is_err().then(|| Instant::now() + RETRY);
-                match (outcome, shard.next_offset(topic, partition)) {
-                    (Err(error), _) => self.reading.report(&task.name, format!("{error:#}")),
-                    (Ok(()), Some(next)) if input.reader.known_end(partition).is_some_and(|end| next >= end) => {
-                        shard.reach(topic, partition, next, now)
-                    }
-                    (Ok(()), _) => {}
-                }
-            }
-            (Item::End(offset), Some(shard)) => shard.reach(topic, partition, offset, now),
-            (Item::OutOfRange, Some(shard)) => {
-                if let Err(error) = shard.out_of_range(topic, &mut input.reader, partition) {
-                    self.reading.report(&task.name, format!("{error:#}"));
-                }
-            }
-            (_, None) => {}
-        }
-        input.reader.consumed(taken);
-        true
     }
 
     /// The wall clock, unless Kafka has been out of reach: then nobody knows what is unread.
@@ -235,8 +180,7 @@ impl Worker {
 
     /// Breaks off between long restores, so that shards that are running are not held up.
     fn start_shards(&mut self) -> Result<()> {
-        let Some(topology) = &self.topology else { return Ok(()) };
-        let began = Instant::now();
+        let (topology, began) = (&self.topology, Instant::now());
         // A shard that is still being saved here must not be restored from an older checkpoint.
         while let Some(&number) =
             self.unrestored.iter().find(|&number| self.leaving.iter().all(|(leaving, ..)| leaving != number))
@@ -293,8 +237,7 @@ impl Worker {
         let readers: Vec<&Reader> = self.inputs.iter().map(|input| &input.reader).collect();
         let shards: Vec<_> =
             self.shards.iter().map(|(number, shard)| (number, shard.status(&readers, wall_clock()))).collect();
-        let held = self.inputs.iter().any(|input| input.held_until.is_some());
-        let trouble = self.starting.message().or(self.reading.message().filter(|_| held));
+        let trouble = self.starting.message().or_else(|| self.inputs.iter().find_map(Input::obstacle));
 
         let mut status = self.context.monitor.status.lock();
         for (number, shard) in shards {

@@ -7,7 +7,6 @@ use crate::export::Monitor;
 use crate::export::figures::Figures;
 use crate::export::table::title;
 use crate::export::terminal::{count, grid, heading, share};
-use crate::quality::{ClassCounts, wilson};
 
 const BAR_WIDTH: f64 = 20.0;
 /// Beyond chance, and enough to matter.
@@ -27,10 +26,8 @@ pub fn render(monitor: &Monitor, now: Seconds, breaks_at: Seconds) -> String {
             let windows = Figures::of_windows(report, model);
             let (recent, usual) = (&windows[0], &windows[windows.len() - 1]);
             let [precision, recall, f1, _] = recent.headline(&recent.counts.confusion).map(|(_, value)| value);
-            let overall = |figures: &Figures| -> ClassCounts { figures.counts.confusion.overall(report.positive()) };
-            let at_best = wilson(overall(recent).hits, overall(recent).actual()).map(|(_, upper)| upper);
-            let dropped =
-                at_best.zip(overall(usual).recall()).is_some_and(|(at_best, usual)| at_best < usual - NOTABLE_DROP);
+            let usual = usual.counts.confusion.overall(report.positive()).recall();
+            let dropped = recent.recall_at_best().zip(usual).is_some_and(|(at_best, usual)| at_best < usual - NOTABLE_DROP);
             let bar = "█".repeat((recall.unwrap_or(0.0) * BAR_WIDTH).round() as usize);
             let names = [view.task.name.clone(), title(name), format!("{} {bar:·<20}", share(recall))];
             let figures = [precision, f1, recent.counts.confusion.accuracy()].map(share);

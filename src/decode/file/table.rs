@@ -147,6 +147,7 @@ pub fn read(
     for _ in 0..=header.row {
         rows.read_byte_record(&mut row)?;
     }
+    let crlf = start.windows(2).any(|pair| pair == b"\r\n");
     let is_blank = |cell: &[u8]| cell.trim_ascii().is_empty();
     loop {
         rows.get_mut().left = 4 * MAX_RECORD_BYTES;
@@ -159,9 +160,13 @@ pub fn read(
         if !more {
             break;
         }
-        let line = row.position().map_or(first_line, csv::Position::line);
+        // The reader passes over empty lines unasked, and stops between the two bytes of a CRLF.
+        let last_line = (rows.position().line() - u64::from(!crlf)).max(first_line);
+        let breaks =
+            if last_line > first_line { row.as_slice().iter().filter(|&&byte| byte == b'\n').count() } else { 0 };
+        let line = last_line.saturating_sub(breaks as u64).max(first_line);
         // An open quote swallows the rows after it, up to the next quote or the end.
-        if rows.position().line() > line + 1 && swallowed_rows(&row, &header) {
+        if breaks > 0 && swallowed_rows(&row, &header) {
             bail!("the row at line {line} runs on into the next ones; look there for a quote that is not closed");
         }
         // Files that were pasted together repeat their header.

@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use jiter::{Jiter, JiterError, Peek};
 
 use crate::decode::values::Kind;
@@ -30,7 +32,7 @@ fn value<P: Place>(
 ) -> Result<(), Rejection> {
     match first {
         Peek::Object | Peek::Array => return nested(json, first, place, deeper(depth)?, found),
-        Peek::String if place.is_wanted() => place.set(found, Kind::Text, json.known_str()?.as_bytes()),
+        Peek::String if place.is_wanted() => place.set(found, Kind::Text, &unescaped(json.known_bytes()?)),
         Peek::String => drop(json.known_bytes()?),
         Peek::True | Peek::False => {
             place.set(found, Kind::Text, if json.known_bool(first)? { b"true" } else { b"false" })
@@ -44,6 +46,26 @@ fn value<P: Place>(
     Ok(())
 }
 
+#[inline(always)]
+fn member<P: Place>(object: &P, key: &[u8]) -> P {
+    match object.key(key) {
+        member if object.is_wanted() && !member.is_wanted() && has_escape(key) => object.key(&unescaped(key)),
+        member => member,
+    }
+}
+
+#[inline(always)]
+fn has_escape(raw: &[u8]) -> bool {
+    raw.iter().fold(false, |found, &byte| found | (byte == b'\\'))
+}
+
+/// Strings are taken raw, since few hold an escape. One that is not valid stays as it is.
+#[inline(always)]
+fn unescaped(raw: &[u8]) -> Cow<'_, [u8]> {
+    let decode = || Some(Jiter::new(&[b"\"", raw, b"\""].concat()).next_str().ok()?.into());
+    if has_escape(raw) { decode().map_or(raw.into(), Cow::Owned) } else { raw.into() }
+}
+
 fn nested<P: Place>(
     json: &mut Jiter,
     first: Peek,
@@ -53,11 +75,11 @@ fn nested<P: Place>(
 ) -> Result<(), Rejection> {
     if first == Peek::Object {
         place.set(found, Kind::Object, b"");
-        let mut next = json.known_object()?.map(|key| place.key(key.as_bytes()));
-        while let Some(member) = next {
+        let mut next = json.next_object_bytes()?.map(|key| member(place, key));
+        while let Some(inner) = next {
             let first = json.peek()?;
-            value(json, first, &member, depth, found)?;
-            next = json.next_key()?.map(|key| place.key(key.as_bytes()));
+            value(json, first, &inner, depth, found)?;
+            next = json.next_key_bytes()?.map(|key| member(place, key));
         }
     } else {
         place.set(found, Kind::Array, b"");

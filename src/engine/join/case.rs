@@ -19,9 +19,10 @@ pub struct Case {
 }
 
 impl Case {
+    #[inline(always)]
     pub fn load(&mut self, table: &Table, id: &Row) {
         self.positions.clear();
-        self.positions.extend(table.find(id));
+        table.find(id).for_each(|position| self.positions.push(position));
         self.load_outcomes(table);
     }
 
@@ -30,10 +31,17 @@ impl Case {
         self.load_outcomes(table);
     }
 
+    #[inline(always)]
     fn load_outcomes(&mut self, table: &Table) {
         self.outcomes.clear();
-        self.outcomes.extend(self.positions.iter().filter_map(|&position| table[position].outcome()));
-        self.outcomes.sort_unstable_by_key(|outcome| outcome.at);
+        for &position in &self.positions {
+            if let Some(outcome) = table[position].outcome() {
+                self.outcomes.push(outcome);
+            }
+        }
+        if self.outcomes.len() > 1 {
+            self.outcomes.sort_unstable_by_key(|outcome| outcome.at);
+        }
     }
 
     pub fn predictions<'a>(&self, table: &'a Table) -> impl Iterator<Item = &'a Row> {
@@ -44,6 +52,7 @@ impl Case {
         self.predictions(table).any(|prediction| pairing.reaches(prediction, outcome))
     }
 
+    #[inline(always)]
     pub fn has_lone_outcome(&self, table: &Table, pairing: &Pairing) -> bool {
         self.outcomes.iter().any(|&outcome| !self.is_reached(table, outcome, pairing))
     }
@@ -157,6 +166,7 @@ impl Case {
     }
 }
 
+#[inline(always)]
 fn settle(
     table: &mut Table,
     position: usize,
@@ -170,6 +180,7 @@ fn settle(
 }
 
 /// Journals what an event did to a prediction.
+#[inline(always)]
 pub fn record(prediction: &Row, before: &Standing, after: &Standing, pairing: &Pairing, journal: &mut Journal) {
     before.change_to(after, prediction, journal);
     if let (None, Some(answer)) = (before.answer, after.answer) {

@@ -17,6 +17,8 @@ const SAMPLE_HALVES_EVERY: f64 = 0.01;
 const FORGET_UNSAMPLED_DOWN_TO: f64 = 0.92;
 const FORGET_UNSAMPLED_FROM: f64 = 0.94;
 
+const ROOM_STEP_ROWS: usize = 4096;
+
 /// Without `wait`, these ids stay for the whole horizon, so that slow outcomes are still seen.
 const WITNESSES: Sample = Sample { halvings: 6 };
 
@@ -34,6 +36,8 @@ impl Sample {
 
 pub struct Memory {
     pub rows: usize,
+    /// Of the changes that wait for the clock.
+    pub ahead_bytes: usize,
     pub allowance_bytes: usize,
     /// Stands in for `wait` in a task that has none.
     pub usual_delay: Seconds,
@@ -48,6 +52,7 @@ impl Memory {
     pub fn new() -> Self {
         Self {
             rows: 0,
+            ahead_bytes: 0,
             allowance_bytes: usize::MAX,
             usual_delay: 0,
             forgotten_until: None,
@@ -57,7 +62,7 @@ impl Memory {
     }
 
     pub fn bytes(&self) -> usize {
-        self.rows * ROW_BYTES
+        self.rows * ROW_BYTES + self.ahead_bytes
     }
 
     fn fill(&self) -> f64 {
@@ -66,6 +71,10 @@ impl Memory {
 
     pub fn is_short(&self) -> bool {
         self.fill() > FORGET_SETTLED_DOWN_TO
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.fill() > FORGET_UNSAMPLED_FROM
     }
 
     /// The new ids that are let in.
@@ -78,7 +87,7 @@ impl Memory {
     }
 
     fn table_rows_at(&self, fill: f64) -> usize {
-        (self.allowance_bytes as f64 * fill) as usize / ROW_BYTES / TABLES
+        ((self.allowance_bytes as f64 * fill) as usize).saturating_sub(self.ahead_bytes) / ROW_BYTES / TABLES
     }
 }
 
@@ -103,29 +112,32 @@ impl Join {
         }
     }
 
-    /// Gives one table its turn at freeing memory, if any must be freed.
+    /// Frees memory if any must be freed, a few tables at a time.
     pub fn make_room(&mut self, journal: &mut Journal) {
-        let fill = self.memory.fill();
-        if fill <= FORGET_SETTLED_FROM {
-            return;
-        }
-        let table = self.memory.next_table;
-        self.memory.next_table = (table + 1) % TABLES;
         let wait = self.pairing.wait.unwrap_or(self.memory.usual_delay);
-        let (searched_rows, searched_at) = self.memory.searched[table];
-        if self.tables[table].len() <= searched_rows + searched_rows / 128
-            && self.clock <= searched_at.saturating_add(wait / 64)
-        {
-            return;
+        let mut visited = 0;
+        for _ in 0..TABLES / 4 {
+            if self.memory.fill() <= FORGET_SETTLED_FROM || visited >= ROOM_STEP_ROWS {
+                return;
+            }
+            let table = self.memory.next_table;
+            self.memory.next_table = (table + 1) % TABLES;
+            let (rows, (searched_rows, searched_at)) = (self.tables[table].len(), self.memory.searched[table]);
+            if rows > searched_rows + searched_rows / 64 || self.clock > searched_at.saturating_add(wait / 64) {
+                visited += rows;
+                self.make_room_in(table, wait, journal);
+            }
         }
+    }
 
+    fn make_room_in(&mut self, table: usize, wait: Seconds, journal: &mut Journal) {
         let (clock, has_wait) = (self.clock, self.pairing.wait.is_some());
         let past_wait = |row: &Row| row.kept_from.saturating_add(wait) <= clock && (has_wait || !WITNESSES.holds(row));
         let (ids, newest) =
             self.forget(table, self.memory.table_rows_at(FORGET_SETTLED_DOWN_TO), Unsettled::Keep, journal, past_wait);
         journal.ledger.forgotten_early += ids;
         self.memory.forgotten_until = self.memory.forgotten_until.max(newest);
-        if fill > FORGET_UNSAMPLED_FROM {
+        if self.memory.is_full() {
             let sample = self.memory.sample();
             let rows = self.memory.table_rows_at(FORGET_UNSAMPLED_DOWN_TO);
             journal.ledger.forgotten_early +=

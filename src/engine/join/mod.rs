@@ -6,8 +6,6 @@ mod row;
 mod standing;
 mod table;
 
-use std::hint::black_box;
-
 use case::Case;
 pub use forget::Memory;
 use row::NO_DEFAULT;
@@ -23,8 +21,7 @@ use super::{Id, Reason, Seconds, Stream};
 /// Many small tables, so that growing or compacting one never takes long.
 pub const TABLES: usize = 256;
 
-/// Events are joined this many at a time, so that their cache misses overlap.
-const BATCH: usize = 64;
+const BATCH: usize = 12;
 
 pub struct Join {
     pub tables: Vec<Table>,
@@ -36,7 +33,9 @@ pub struct Join {
     pub nameless: u64,
     pub memory: Memory,
     keep: Seconds,
-    batch: Vec<(u8, Row)>,
+    /// Events wait in these two in turn, while what they will need is loaded into the cache.
+    seeking_slots: Vec<(u8, Row)>,
+    seeking_rows: Vec<(u8, Row)>,
     case: Case,
 }
 
@@ -54,7 +53,8 @@ impl Join {
             nameless: 0,
             memory: Memory::new(),
             keep,
-            batch: Vec::with_capacity(BATCH),
+            seeking_slots: Vec::new(),
+            seeking_rows: Vec::new(),
             case: Case::default(),
         }
     }
@@ -64,14 +64,16 @@ impl Join {
             event.flags |= NO_DEFAULT;
         }
         if let Some(id) = id.or_else(|| self.count_nameless(&mut event, journal)) {
-            self.batch.push(locate(id, event));
-            if self.batch.len() == BATCH {
-                self.flush(journal);
+            let (table, event) = locate(id, event);
+            self.tables[usize::from(table)].prefetch_slots(&event);
+            self.seeking_slots.push((table, event));
+            if self.seeking_slots.len() == BATCH {
+                self.step(journal);
             }
         }
     }
 
-    /// Counts a prediction without an id at once, or gives it an id if it has to wait for the clock.
+    /// Counts a prediction without an id at once, or gives it an id if it has a wait to sit out.
     fn count_nameless(&mut self, event: &mut Row, journal: &mut Journal) -> Option<Id> {
         let mut standing = self.pairing.standing(event, event.outcome().as_slice(), self.clock);
         if standing.due != NEVER {
@@ -81,6 +83,10 @@ impl Join {
             return Some(Id(u128::MAX).with(&self.nameless.to_le_bytes()));
         }
         let predictions = journal.ledger.of(Stream::Predictions);
+        if event.predicted_at > self.clock && self.memory.is_full() {
+            predictions.rejected[Reason::Limit as usize] += 1;
+            return None;
+        }
         predictions.accepted += 1;
         predictions.unmatched += u64::from(std::mem::take(&mut standing.pending));
         case::record(event, &Standing::UNREAD, &standing, &self.pairing, journal);
@@ -89,15 +95,18 @@ impl Join {
 
     /// Joins the events offered so far.
     pub fn flush(&mut self, journal: &mut Journal) {
-        if self.batch.is_empty() {
-            return;
+        while !self.seeking_slots.is_empty() || !self.seeking_rows.is_empty() {
+            self.step(journal);
         }
-        let located = || self.batch.iter().map(|(table, event)| (&self.tables[usize::from(*table)], event));
-        black_box(located().fold(0, |sum, (table, event)| sum ^ table.touch_slot(event)));
-        black_box(located().fold(0, |sum, (table, event)| sum ^ table.touch_row(event)));
+    }
 
+    /// Moves each batch one stage on.
+    fn step(&mut self, journal: &mut Journal) {
+        for (table, event) in &self.seeking_slots {
+            self.tables[usize::from(*table)].prefetch_row(event);
+        }
         let sample = self.memory.sample();
-        for (table, event) in self.batch.drain(..) {
+        for (table, event) in self.seeking_rows.drain(..) {
             let table = &mut self.tables[usize::from(table)];
             let stream = if event.has_prediction() { Stream::Predictions } else { Stream::Outcomes };
             let rows = table.len();
@@ -111,6 +120,7 @@ impl Join {
             }
             self.memory.rows += table.len() - rows;
         }
+        std::mem::swap(&mut self.seeking_slots, &mut self.seeking_rows);
         self.make_room(journal);
     }
 
@@ -136,9 +146,7 @@ impl Join {
                 }
                 // Most rows beside one that is due still wait, which shows without their outcomes.
                 let after_wait = row.predicted_at.saturating_add(pairing.wait.unwrap_or(0));
-                if row.predicted_at > clock {
-                    return row.predicted_at;
-                } else if row.predicted_at <= previous && after_wait > clock {
+                if after_wait > clock {
                     return after_wait;
                 }
                 case.load_at(table, position);

@@ -21,7 +21,7 @@ pub struct Pairing {
 pub struct Standing {
     /// The time of the earliest outcome in reach, with the class of the latest.
     pub answer: Option<Outcome>,
-    made: bool,
+    read: bool,
     counted: Option<(Seconds, Fact)>,
     pub pending: bool,
     /// When the clock alone will next change this standing.
@@ -34,6 +34,7 @@ impl Pairing {
     }
 
     /// `outcomes` are the id's, from the earliest to the latest.
+    #[inline(always)]
     pub fn standing(&self, prediction: &Row, outcomes: &[Outcome], clock: Seconds) -> Standing {
         let mut in_reach = outcomes.iter().filter(|&&outcome| self.reaches(prediction, outcome));
         let answer =
@@ -47,31 +48,29 @@ impl Pairing {
             (None, Some((at, class))) => Some((at, Fact::Pair(class))),
             (None, None) => None,
         };
-        let made = prediction.predicted_at <= clock;
-        let counted = counts.filter(|&(at, _)| at <= clock);
-        let due = match (counts, counted) {
-            _ if !made => prediction.predicted_at,
-            (Some((at, _)), None) => at,
-            _ => NEVER,
-        };
-        Standing { answer, made, counted, pending: answer.is_none() && counted.is_none(), due }
+        // Only a wait can be so long that a pair is better kept in its row than in the journal.
+        let counted = counts.filter(|&(at, _)| self.wait.is_none() || at <= clock);
+        let due = counts.filter(|_| counted.is_none()).map_or(NEVER, |(at, _)| at);
+        Standing { answer, read: true, counted, pending: answer.is_none() && counted.is_none(), due }
     }
 }
 
 impl Standing {
     /// Of a prediction that has not been read.
-    pub const UNREAD: Self = Self { answer: None, made: false, counted: None, pending: false, due: NEVER };
+    pub const UNREAD: Self = Self { answer: None, read: false, counted: None, pending: false, due: NEVER };
 
-    fn answered(&self) -> bool {
-        self.made && self.answer.is_some()
-    }
-
+    #[inline(always)]
     pub fn change_to(&self, after: &Self, prediction: &Row, journal: &mut Journal) {
-        if after.made && !self.made {
+        if !self.read {
             journal.record(prediction, prediction.predicted_at, Fact::Made, 1);
         }
-        if after.answered() != self.answered() {
-            journal.record(prediction, prediction.predicted_at, Fact::Answered, if after.answered() { 1 } else { -1 });
+        if after.answer.is_some() != self.answer.is_some() {
+            journal.record(
+                prediction,
+                prediction.predicted_at,
+                Fact::Answered,
+                if after.answer.is_some() { 1 } else { -1 },
+            );
         }
         if after.counted != self.counted {
             for (counted, delta) in [(self.counted, -1), (after.counted, 1)] {

@@ -5,6 +5,8 @@
 
 use std::ops::{Index, IndexMut};
 
+use prefetch_index::prefetch_index;
+
 use super::row::{Row, SHARED};
 use crate::engine::Seconds;
 
@@ -91,14 +93,20 @@ impl Table {
         }
     }
 
-    /// Reads the index where `find` will, to pull it into the cache.
-    pub fn touch_slot(&self, id: &Row) -> u32 {
-        self.slots[self.home(id)]
+    /// Starts loading the part of the index that `find` will read.
+    pub fn prefetch_slots(&self, id: &Row) {
+        prefetch_index(&self.slots, self.home(id));
+        prefetch_index(&self.slots, self.home(id) + 8);
     }
 
-    /// Reads both ends of the row that `find` will most likely return.
-    pub fn touch_row(&self, id: &Row) -> u32 {
-        self.candidates(id).next().map_or(0, |position| self[position].id_low as u32 ^ u32::from(self[position].flags))
+    /// Starts loading both ends of the row that the event will most likely be written to.
+    pub fn prefetch_row(&self, id: &Row) {
+        let position = self.candidates(id).next().unwrap_or(self.len);
+        if let Some(chunk) = self.chunks.get(position / CHUNK) {
+            let bytes: &[u8] = bytemuck::cast_slice(&chunk[..]);
+            prefetch_index(bytes, position % CHUNK * size_of::<Row>());
+            prefetch_index(bytes, (position % CHUNK + 1) * size_of::<Row>() - 1);
+        }
     }
 
     pub fn push(&mut self, row: Row) -> usize {

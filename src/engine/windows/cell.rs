@@ -3,10 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::catalog::UNRECORDED;
-use crate::engine::journal::{Change, Fact};
 use crate::engine::score::{Bins, Score};
-use crate::quality::log_loss;
 
 /// Beyond this many classes only the margins of the matrix are kept.
 pub const MATRIX_CLASSES: usize = 20;
@@ -17,7 +14,7 @@ pub const FIXED_POINT: f64 = (1_u64 << 26) as f64;
 /// Calibration is smooth, so predictions need fewer bins than ranking does.
 pub const FORECAST_COARSENING: u8 = 2;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Scope {
     pub segment: u8,
     pub value: u8,
@@ -28,7 +25,7 @@ impl Scope {
 }
 
 /// Part of the stored format: new variants go last.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cell {
     Pairs {
         scope: Scope,
@@ -74,7 +71,84 @@ pub enum Cell {
     },
 }
 
+pub const COMMON_CELLS: usize = 21;
+
 impl Cell {
+    #[inline(always)]
+    pub fn common_place(self) -> Option<usize> {
+        Some(match self {
+            Self::Pairs { scope: Scope::WHOLE, actual: actual @ 0..2, predicted: predicted @ 0..2 } => {
+                (actual * 2 + predicted).into()
+            }
+            Self::Predictions { class: class @ 0..2 } => 4 + usize::from(class),
+            Self::Answered => 6,
+            Self::LogLoss => 7,
+            Self::SquaredError => 8,
+            Self::Verdicts { right } => 9 + usize::from(right),
+            Self::Residual { tenth } => 11 + usize::from(tenth),
+            _ => return None,
+        })
+    }
+
+    pub fn common(place: usize) -> Self {
+        match place as u16 {
+            place @ 0..4 => Self::Pairs { scope: Scope::WHOLE, actual: place / 2, predicted: place % 2 },
+            place @ 4..6 => Self::Predictions { class: place - 4 },
+            6 => Self::Answered,
+            7 => Self::LogLoss,
+            8 => Self::SquaredError,
+            place @ 9..11 => Self::Verdicts { right: place == 10 },
+            place => Self::Residual { tenth: place as u8 - 11 },
+        }
+    }
+
+    #[inline(always)]
+    pub fn pack(self) -> u64 {
+        let word = |kind: u64, flag: bool, rest: u32| kind << 56 | u64::from(flag) << 32 | u64::from(rest);
+        let scoped = |kind, scope: Scope, rest| {
+            word(kind, false, rest) | u64::from(scope.segment) << 48 | u64::from(scope.value) << 40
+        };
+        match self {
+            Self::Pairs { scope, actual, predicted } => {
+                scoped(0, scope, u32::from(actual) << 16 | u32::from(predicted))
+            }
+            Self::Hits { scope, class } => scoped(1, scope, class.into()),
+            Self::FalseAlarms { scope, class } => scoped(2, scope, class.into()),
+            Self::Misses { scope, class } => scoped(3, scope, class.into()),
+            Self::Withheld => word(4, false, 0),
+            Self::Predictions { class } => word(5, false, class.into()),
+            Self::Answered => word(6, false, 0),
+            Self::Scored { positive, bin } => word(7, positive, bytemuck::cast(bin)),
+            Self::Forecast { positive, bin } => word(8, positive, bytemuck::cast(bin)),
+            Self::LogLoss => word(9, false, 0),
+            Self::SquaredError => word(10, false, 0),
+            Self::Residual { tenth } => word(11, false, tenth.into()),
+            Self::Verdicts { right } => word(12, right, 0),
+        }
+    }
+
+    #[inline]
+    pub fn unpack(word: u64) -> Self {
+        let scope = Scope { segment: (word >> 48) as u8, value: (word >> 40) as u8 };
+        let (flag, class, bin) = (word >> 32 & 1 == 1, word as u16, bytemuck::cast(word as u32));
+        match word >> 56 {
+            0 => Self::Pairs { scope, actual: (word >> 16) as u16, predicted: class },
+            1 => Self::Hits { scope, class },
+            2 => Self::FalseAlarms { scope, class },
+            3 => Self::Misses { scope, class },
+            4 => Self::Withheld,
+            5 => Self::Predictions { class },
+            6 => Self::Answered,
+            7 => Self::Scored { positive: flag, bin },
+            8 => Self::Forecast { positive: flag, bin },
+            9 => Self::LogLoss,
+            10 => Self::SquaredError,
+            11 => Self::Residual { tenth: word as u8 },
+            _ => Self::Verdicts { right: flag },
+        }
+    }
+
+    #[inline(always)]
     pub fn coarsened(self, bins: &Bins, coarseness: u8) -> Self {
         match self {
             Self::Scored { positive, bin } => Self::Scored { positive, bin: bins.floor(bin, coarseness) },
@@ -97,56 +171,5 @@ impl Cell {
             | Self::Misses { scope, .. } => Some(scope),
             _ => None,
         }
-    }
-}
-
-/// Calls `add` with each cell that a change counts in, before binning, and the amount for one pair.
-pub fn cells(change: &Change, positive: Option<u16>, mut add: impl FnMut(Cell, i64)) {
-    let Change { predicted, score, .. } = *change;
-    let scored = positive.filter(|_| score != Score::NONE);
-    match change.fact {
-        Fact::Answered => add(Cell::Answered, 1),
-        Fact::Withheld => add(Cell::Withheld, 1),
-        Fact::Made => {
-            add(Cell::Predictions { class: predicted }, 1);
-            if let Some(positive) = scored {
-                add(Cell::Forecast { positive: predicted == positive, bin: score }, 1);
-            }
-        }
-        Fact::Pair(actual) => {
-            confusion_cells(Scope::WHOLE, actual, predicted, &mut add);
-            for (&value, segment) in change.segments.iter().zip(0..).filter(|&(&value, _)| value != UNRECORDED) {
-                confusion_cells(Scope { segment, value }, actual, predicted, &mut add);
-            }
-            if let Some(positive) = scored {
-                score_cells(score, actual == positive, &mut add);
-            } else if positive.is_none() {
-                add(Cell::Verdicts { right: actual == predicted }, 1);
-            }
-        }
-    }
-}
-
-fn confusion_cells(scope: Scope, actual: u16, predicted: u16, add: &mut impl FnMut(Cell, i64)) {
-    if usize::from(actual.max(predicted)) < MATRIX_CLASSES {
-        add(Cell::Pairs { scope, actual, predicted }, 1);
-    } else if actual == predicted {
-        add(Cell::Hits { scope, class: actual }, 1);
-    } else {
-        add(Cell::Misses { scope, class: actual }, 1);
-        add(Cell::FalseAlarms { scope, class: predicted }, 1);
-    }
-}
-
-fn score_cells(score: Score, positive: bool, add: &mut impl FnMut(Cell, i64)) {
-    add(Cell::Scored { positive, bin: score }, 1);
-    if score.is_probability() {
-        let fixed = |value: f64| (value * FIXED_POINT) as i64;
-        let probability = score.value();
-        let residual = f64::from(positive) - probability;
-        add(Cell::LogLoss, fixed(log_loss(if positive { probability } else { 1.0 - probability })));
-        add(Cell::SquaredError, fixed(residual * residual));
-        // The nudge keeps a score of exactly 0.3 or 0.7 in the tenth that it begins.
-        add(Cell::Residual { tenth: ((probability * 10.0 + 2e-6) as u8).min(9) }, fixed(residual));
     }
 }

@@ -5,6 +5,8 @@
 //! stops ingestion nor sees half of an update.
 
 mod cell;
+mod spread;
+mod tally;
 mod timeline;
 
 use std::sync::Arc;
@@ -13,10 +15,12 @@ pub use cell::{Cell, FIXED_POINT, MATRIX_CLASSES, Scope};
 use hashbrown::HashMap;
 use hdrhistogram::Histogram;
 use parking_lot::RwLock;
-pub use timeline::{Tally, Timeline};
+use spread::{Target, spread};
+pub use tally::Tally;
+use timeline::Timeline;
 
 use super::catalog::{ModelVersion, Name, Versions};
-use super::journal::Journal;
+use super::journal::Change;
 use super::score::Bins;
 use super::{Ledger, Rules, Seconds};
 
@@ -53,6 +57,7 @@ pub struct Board {
     pub pressure: Pressure,
     rules: Arc<Rules>,
     bins: Bins,
+    max_score_cells: usize,
 }
 
 pub fn delay_histogram() -> Histogram<u64> {
@@ -70,6 +75,7 @@ impl Board {
             delays: delay_histogram(),
             pressure: Pressure { bytes: 0, horizon: rules.horizon, admitted_share: 1.0 },
             bins: Bins::new(&rules.thresholds),
+            max_score_cells: if rules.is_timeless() { MAX_TIMELESS_SCORE_CELLS } else { MAX_SCORE_CELLS },
             rules,
         }
     }
@@ -88,45 +94,42 @@ impl Board {
         }
     }
 
-    pub fn apply(&mut self, journal: &mut Journal, clock: Seconds, positive: Option<u16>) {
+    pub fn advance(&mut self, clock: Seconds) {
         if clock > self.clock {
             self.clock = clock;
-            self.series.values_mut().for_each(|series| series.timeline.advance(clock));
-        }
-        let max_cells = if self.rules.is_timeless() { MAX_TIMELESS_SCORE_CELLS } else { MAX_SCORE_CELLS };
-        for changes in journal.changes.chunks(4096) {
-            for change in changes {
-                if let Some(series) = self.series.get_mut(&change.version)
-                    && let Some(mut bucket) = series.timeline.bucket(change.at)
-                {
-                    cell::cells(change, positive, |cell, amount| {
-                        bucket.add(cell.coarsened(&self.bins, series.coarseness), amount * i64::from(change.delta));
-                    });
+            for series in self.series.values_mut() {
+                series.timeline.advance(clock);
+                if series.outgrows(series.timeline.largest_tier(), self.max_score_cells) {
+                    series.bound_score_cells(&self.bins, self.max_score_cells);
                 }
             }
-            if positive.is_some() {
-                self.series.values_mut().for_each(|series| series.bound_score_cells(&self.bins, max_cells));
+        }
+    }
+
+    /// None of the changes may be dated after the clock.
+    pub fn apply(&mut self, changes: &[Change], positive: Option<u16>) {
+        for change in changes {
+            let Some(series) = self.series.get_mut(&change.version) else { continue };
+            let Some(bucket) = series.timeline.bucket(change.at) else { continue };
+            let mut target =
+                Target { bucket, bins: &self.bins, coarseness: series.coarseness, delta: change.delta.into() };
+            spread(change, positive, &mut target);
+            let cells = target.bucket.cells_in_tier();
+            if series.outgrows(cells, self.max_score_cells) {
+                series.bound_score_cells(&self.bins, self.max_score_cells);
             }
         }
-        journal.changes.clear();
-        for delay in journal.delays.drain(..) {
-            self.delays += u64::from(delay);
-        }
-        self.ledger = journal.ledger;
     }
 }
 
 impl Series {
+    /// Whether a tier of this many cells may hold too many for scores.
+    fn outgrows(&self, cells: usize, max_score_cells: usize) -> bool {
+        cells > max_score_cells.max(self.checked_cells + self.checked_cells / 32)
+    }
+
+    #[cold]
     fn bound_score_cells(&mut self, bins: &Bins, max_cells: usize) {
-        let largest = |timeline: &Timeline| timeline.totals().map(|(_, total)| total.len()).max().unwrap_or(0);
-        let cells = largest(&self.timeline);
-        if cells == 0 {
-            self.coarseness = 0;
-        }
-        self.checked_cells = self.checked_cells.min(cells);
-        if cells <= max_cells || cells < self.checked_cells + 64 {
-            return;
-        }
         while self
             .timeline
             .totals()
@@ -135,6 +138,6 @@ impl Series {
             self.coarseness += 1;
             self.timeline.remap(|cell| cell.coarsened(bins, self.coarseness));
         }
-        self.checked_cells = largest(&self.timeline);
+        self.checked_cells = self.timeline.largest_tier();
     }
 }

@@ -6,50 +6,9 @@
 
 use std::ops::RangeInclusive;
 
-use hashbrown::HashMap;
-use hashbrown::hash_map::Entry;
-
 use super::cell::Cell;
+use super::tally::Tally;
 use crate::engine::Seconds;
-
-/// Holds no zeros.
-#[derive(Default)]
-pub struct Tally(HashMap<Cell, i64>);
-
-impl Tally {
-    pub fn add(&mut self, cell: Cell, amount: i64) {
-        match self.0.entry(cell) {
-            Entry::Occupied(mut sum) => {
-                *sum.get_mut() += amount;
-                if *sum.get() == 0 {
-                    sum.remove();
-                }
-            }
-            Entry::Vacant(place) if amount != 0 => {
-                place.insert(amount);
-            }
-            Entry::Vacant(_) => {}
-        }
-    }
-
-    pub fn get(&self, cell: Cell) -> i64 {
-        self.0.get(&cell).copied().unwrap_or(0)
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (Cell, i64)> {
-        self.0.iter().map(|(&cell, &amount)| (cell, amount))
-    }
-
-    fn remap(&mut self, map: impl Fn(Cell) -> Cell) {
-        for (cell, amount) in std::mem::take(&mut self.0) {
-            self.add(map(cell), amount);
-        }
-    }
-}
 
 struct Tier {
     length: Seconds,
@@ -78,6 +37,11 @@ impl Tier {
 pub struct Bucket<'a>(&'a mut Tally, &'a mut Tally);
 
 impl Bucket<'_> {
+    pub fn cells_in_tier(&self) -> usize {
+        self.1.hashed_cells()
+    }
+
+    #[inline(always)]
     pub fn add(&mut self, cell: Cell, amount: i64) {
         self.0.add(cell, amount);
         self.1.add(cell, amount);
@@ -104,6 +68,7 @@ impl Timeline {
     }
 
     /// The bucket for a time up to the clock, if a window still holds it.
+    #[inline]
     pub fn bucket(&mut self, time: Seconds) -> Option<Bucket<'_>> {
         let tier = self.tiers.iter_mut().find(|tier| time >= tier.start)?;
         let slot = tier.slot(time);
@@ -117,12 +82,12 @@ impl Timeline {
             for time in tier.bucket_starts().take_while(|&time| time < start) {
                 let slot = tier.slot(time);
                 let bucket = std::mem::take(&mut tier.ring[slot]);
-                if bucket.len() > 0 {
+                if !bucket.is_empty() {
                     bucket.iter().for_each(|(cell, amount)| tier.total.add(cell, -amount));
                     leaving.push((time, bucket));
                 }
             }
-            if tier.total.len() == 0 {
+            if tier.total.is_empty() {
                 tier.total = Tally::default();
             }
             tier.start = start;
@@ -139,6 +104,10 @@ impl Timeline {
         self.tiers.iter().map(|tier| (tier.start, &tier.total))
     }
 
+    pub fn largest_tier(&self) -> usize {
+        self.tiers.iter().map(|tier| tier.total.hashed_cells()).max().unwrap_or(0)
+    }
+
     /// Every bucket that holds something, with the seconds that it covers.
     pub fn buckets(&self, clock: Seconds) -> impl Iterator<Item = (RangeInclusive<Seconds>, &Tally)> {
         let ends = std::iter::once(clock).chain(self.tiers.iter().map(|tier| tier.start.saturating_sub(1)));
@@ -146,7 +115,7 @@ impl Timeline {
             tier.bucket_starts()
                 .map(move |time| (time..=time.saturating_add(tier.width - 1).min(end), &tier.ring[tier.slot(time)]))
         });
-        all.filter(|(_, tally)| tally.len() > 0)
+        all.filter(|(_, tally)| !tally.is_empty())
     }
 
     pub fn remap(&mut self, map: impl Fn(Cell) -> Cell) {

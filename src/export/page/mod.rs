@@ -8,7 +8,7 @@ use super::figures::Figures;
 use super::json;
 use super::status::{Monitor, View};
 use crate::engine::{Model, ModelVersion, Report, Seconds};
-use crate::quality::{ClassCounts, Ranking};
+use crate::quality::{ClassCounts, Ranking, ratio};
 
 pub const HTML: &str = concat!(
     include_str!("head.html"),
@@ -82,6 +82,7 @@ fn of_model(report: &Report, name: &ModelVersion, model: &Model, window: usize) 
     data["version"] = json!(name.version);
     data["baseline"] =
         json!({ "recall": baseline.recall(), "precision": baseline.precision().filter(|_| figures.is_whole()) });
+    data["at_best"] = json!(figures.recall_at_best());
     data["trend"] = trend(model, report.clock, report.rules.windows[window].length, figures.is_whole());
     data["curve"] = if figures.is_whole() { curve(&figures.counts.scored) } else { json!([]) };
     data
@@ -112,7 +113,7 @@ fn trend(model: &Model, clock: Seconds, length: Seconds, whole: bool) -> Value {
 fn curve(scored: &Ranking) -> Value {
     let negatives = scored.negatives();
     let points = scored.sweep().filter_map(|(_, counts)| {
-        Some([crate::quality::ratio(counts.false_alarms, negatives)?, counts.recall()?, counts.precision()?])
+        Some([ratio(counts.false_alarms, negatives)?, counts.recall()?, counts.precision()?])
     });
     let mut points: Vec<[f64; 3]> = points.collect();
     points.dedup_by_key(|point| point.map(|value| (value * CURVE_POINTS) as u32));

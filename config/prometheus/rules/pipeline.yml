@@ -1,0 +1,116 @@
+# Alerts about everything that is not the model. While one with cause="pipeline" is pending or
+# firing, no new alert about a model of its task opens. docs/alerts.md has a runbook entry for each.
+groups:
+  - name: streameval-pipeline
+    rules:
+      - record: stream:streameval_overdue:seconds
+        expr: |
+          time() - max by (task, stream) (streameval_last_event_timestamp_seconds)
+          > max by (task, stream) (streameval_normal_silence_seconds)
+          and on (task) task:streameval_whole:info
+      - record: task:streameval_matches_per_outcome:ratio30m
+        expr: |
+          sum by (task) (increase(streameval_label_delay_seconds_count[30m]))
+          / (sum by (task) (increase(streameval_events_total{stream="outcomes", result="accepted"}[30m])) >= 50)
+
+      - alert: ServiceDown
+        expr: up{job="streameval"} == 0 or absent(up{job="streameval"})
+        for: 2m
+        labels: &pipeline_fault
+          severity: critical
+          cause: pipeline
+        annotations:
+          summary: "streameval is down{{ with $labels.instance }} on {{ . }}{{ end }}"
+      - alert: KafkaUnreachable
+        expr: max by (task) (streameval_kafka_up) == 0
+        for: 2m
+        labels: *pipeline_fault
+        annotations:
+          summary: "Kafka does not answer, or lacks a topic of {{ $labels.task }}"
+      - alert: ShardsIncomplete
+        expr: |
+          max by (task) (streameval_shards)
+          unless max by (task) (streameval_shards) == count by (task) (count by (task, shard) (streameval_shard_caught_up) == 1)
+        for: 5m
+        labels: *pipeline_fault
+        annotations:
+          summary: "A shard of {{ $labels.task }} has no owner, or two"
+      - alert: ConsumerLag
+        expr: min by (task) (streameval_shard_caught_up) == 0
+        for: 10m
+        labels: *pipeline_fault
+        annotations:
+          summary: "{{ $labels.task }} is behind its topics"
+      - alert: PredictionsStopped
+        expr: stream:streameval_overdue:seconds{stream="predictions"}
+        labels: *pipeline_fault
+        annotations:
+          summary: "No prediction for {{ $labels.task }} in {{ $value | humanizeDuration }}"
+      - alert: OutcomesStopped
+        expr: stream:streameval_overdue:seconds{stream="outcomes"}
+        labels: *pipeline_fault
+        annotations:
+          summary: "No outcome for {{ $labels.task }} in {{ $value | humanizeDuration }}"
+      # Many tasks get outcomes for ids that no model scored, so only a collapse or a fall counts.
+      - alert: IdsNotMatching
+        expr: |
+          task:streameval_matches_per_outcome:ratio30m < 0.01
+          or task:streameval_matches_per_outcome:ratio30m
+            < clamp_max(quantile_over_time(0.5, task:streameval_matches_per_outcome:ratio30m[1d]), 1) / 2
+        for: 10m
+        labels: *pipeline_fault
+        annotations:
+          summary: "Only {{ $value | humanizePercentage }} of the outcomes of {{ $labels.task }} find a prediction"
+      - alert: IdsMisplaced
+        expr: max by (task) (streameval_misplaced_ids) == 1
+        labels: *pipeline_fault
+        annotations:
+          summary: "The topics of {{ $labels.task }} are not co-partitioned, so its scores are withheld"
+      - alert: RecordsRejected
+        expr: |
+          (sum by (task, stream) (increase(streameval_rejected_total{reason!="limit"}[10m])) >= 10)
+          / sum by (task, stream) (increase(streameval_events_total{result!="filtered"}[10m])) > 0.05
+        for: 5m
+        labels: *pipeline_fault
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the {{ $labels.stream }} of {{ $labels.task }} are rejected"
+      - alert: RetentionGap
+        expr: time() - max by (task) (streameval_lost_timestamp_seconds) < 3600
+        labels: *pipeline_fault
+        annotations:
+          summary: "Retention removed records of {{ $labels.task }} before they were read"
+      - alert: MemoryNearlyFull
+        expr: max by (task) (streameval_join_memory_bytes ^ 0 * on (job, instance) group_left streameval_memory_used_ratio) > 0.75
+        for: 10m
+        labels: *pipeline_fault
+        annotations:
+          summary: "The ids held beside those of {{ $labels.task }} fill {{ $value | humanizePercentage }} of max_memory"
+      - alert: CheckpointsFailing
+        expr: max by (task) (streameval_checkpoint_failing) == 1 or max by (task) (streameval_checkpoint_age_seconds) > 3600
+        for: 5m
+        labels: *pipeline_fault
+        annotations:
+          summary: "{{ $labels.task }} cannot store its state"
+
+      - alert: LateOutcomes
+        expr: |
+          (sum by (task, after) (increase(streameval_late_outcomes_total[6h])) >= 20)
+          / on (task) group_left () (
+            sum by (task) (increase(streameval_label_delay_seconds_count[6h]))
+            + sum by (task) (increase(streameval_late_outcomes_total{after="horizon"}[6h]))
+          ) > 0.05
+        for: 15m
+        labels: &setting_fault
+          severity: warning
+          cause: configuration
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the outcomes of {{ $labels.task }} come after its {{ $labels.after }}"
+      - alert: OnlyPositiveOutcomes
+        expr: |
+          (sum by (task) (span:streameval_outcomes:sum{span="7d"}) >= 50)
+          == sum by (task) (span:streameval_evidence_pairs:sum{span="7d", segment="", cell=~"tp|fn"})
+          and on (task) streameval_task_info{positive!="", default_outcome=""}
+        for: 15m
+        labels: *setting_fault
+        annotations:
+          summary: "Every outcome of {{ $labels.task }} is positive, and it has no default_outcome"

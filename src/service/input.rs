@@ -1,0 +1,126 @@
+//! One topic of a worker: what is read next, and which shard it goes to.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+
+use super::notices::{Rejections, Trouble};
+use super::pacer::Pacer;
+use super::shard::Shard;
+use super::{TaskContext, clock};
+use crate::decode::Decoder;
+use crate::engine::Seconds;
+use crate::kafka::{Item, Reader, Topology, wall_clock};
+
+const RETRY: Duration = Duration::from_secs(1);
+/// Working out the backlog visits every partition, which is too much for every few records.
+const BACKLOG_EVERY: usize = 512;
+
+pub struct Input {
+    context: Arc<TaskContext>,
+    /// Its position among the task's topics.
+    topic: usize,
+    pub reader: Reader,
+    decoder: Decoder,
+    pacer: Pacer,
+    /// Set while a record waits for the schema registry.
+    held_until: Option<Instant>,
+    trouble: Trouble,
+}
+
+impl Input {
+    pub fn new(context: &Arc<TaskContext>, topology: &Topology, topic: usize) -> Result<Self> {
+        let (config, task) = (&context.config, context.task());
+        let (name, streams) = task.topics()[topic];
+        Ok(Self {
+            context: context.clone(),
+            topic,
+            reader: Reader::new(
+                &config.kafka,
+                &config.kafka.group_of(&task.name),
+                name,
+                topology.topics[topic].partitions,
+            )?,
+            decoder: Decoder::for_topic(task, streams, config.registry.as_ref())?,
+            pacer: Pacer::default(),
+            held_until: None,
+            trouble: Trouble::default(),
+        })
+    }
+
+    pub fn obstacle(&self) -> Option<String> {
+        self.held_until.and(self.trouble.message())
+    }
+
+    /// Reads a little, unless this topic is ahead of the other. False if there was nothing to do.
+    pub fn read(&mut self, shards: &mut BTreeMap<u32, Shard>, rejections: &mut Rejections) -> bool {
+        let backlog = |topic: usize| {
+            shards.values().filter_map(|shard| clock::backlog_time(shard.progress.topics.get(topic)?)).min()
+        };
+        let (own, other) = (backlog(self.topic), backlog(1 - self.topic));
+        let slowest = own.into_iter().chain(other).min();
+        let mut read = || {
+            while let Some(partition) = self.pacer.next_to_resume(slowest) {
+                self.reader.resume(partition)?;
+            }
+            let mut messages = 0;
+            if clock::may_read(own, other) && self.held_until.is_none_or(|until| until <= Instant::now()) {
+                while messages < BACKLOG_EVERY
+                    && let Some(taken) = self.take_next(shards, rejections, slowest)?
+                {
+                    messages += taken;
+                }
+            }
+            anyhow::Ok(messages > 0)
+        };
+        read().unwrap_or_else(|error| {
+            self.trouble.report(&self.context.task().name, format!("{error:#}"));
+            true
+        })
+    }
+
+    fn take_next(
+        &mut self,
+        shards: &mut BTreeMap<u32, Shard>,
+        rejections: &mut Rejections,
+        slowest: Option<Seconds>,
+    ) -> Result<Option<usize>> {
+        let Some((partition, item)) = self.reader.peek() else { return Ok(None) };
+        let (topic, now, length) = (self.topic, wall_clock(), item.messages());
+        let shard = shards.get_mut(&if self.context.task().co_partitioned { partition as u32 } else { 0 });
+        match (item, shard) {
+            (Item::Records(messages), Some(shard)) => {
+                let (taken, outcome) = shard.ingest(topic, messages, &mut self.decoder, rejections, now);
+                self.reader.consumed(taken);
+                if std::mem::replace(&mut self.held_until, outcome.is_err().then(|| Instant::now() + RETRY)).is_some()
+                    && outcome.is_ok()
+                {
+                    self.trouble.clear(&self.context.task().name, "the schema registry answers again");
+                }
+                outcome?;
+                let cursor = shard.cursor(topic, partition);
+                if self.reader.known_end(partition).is_some_and(|end| cursor.next >= end) {
+                    shard.reach(topic, partition, cursor.next, now);
+                } else if self.pacer.has_run_ahead(partition, taken, cursor.reached, slowest) {
+                    self.reader.pause(partition)?;
+                }
+            }
+            (Item::End(offset), Some(shard)) => {
+                self.reader.consumed(length);
+                shard.reach(topic, partition, offset, now);
+            }
+            (Item::OutOfRange, Some(shard)) => {
+                self.reader.consumed(length);
+                shard.out_of_range(topic, &mut self.reader, partition)?;
+            }
+            (Item::Trouble(why), _) => {
+                self.reader.consumed(length);
+                bail!("cannot read the topic {:?}: {why}", self.reader.topic);
+            }
+            (_, None) => self.reader.consumed(length),
+        }
+        Ok(Some(length))
+    }
+}

@@ -1,0 +1,126 @@
+//! Each shipped example, on records like those that its comments describe.
+
+use streameval::config::Config;
+use streameval::engine::Stream::{Outcomes, Predictions};
+
+use crate::harness::{Kafka, NOW, Pipeline};
+use crate::support::project;
+
+fn read(path: &str) -> String {
+    std::fs::read_to_string(project(path)).unwrap()
+}
+
+fn example(name: &str) -> Pipeline {
+    Pipeline::from_config(&read(&format!("config/examples/{name}.toml")), NOW)
+}
+
+/// Each example gets one hit, and one false alarm or miss.
+#[track_caller]
+fn assert_one_of_two_right(pipeline: &mut Pipeline, model: &str, filtered: f64) {
+    let metrics = pipeline.metrics();
+    let figures = ["pairs", "accuracy"].map(|name| metrics.get(&format!(r#"{name}{{model="{model}",window="24h"}}"#)));
+    assert_eq!(figures, [Some(2.0), Some(0.5)]);
+    assert_eq!((metrics.sum("rejected_total"), metrics.sum(r#"events_total{result="filtered"}"#)), (0.0, filtered));
+}
+
+#[test]
+fn the_commented_example_holds_the_defaults() {
+    let parsed = |toml: &str| format!("{:?}", Config::parse(toml, &[]).unwrap());
+    assert_eq!(parsed(&read("config/streameval.toml")), parsed(""));
+}
+
+#[test]
+fn kserve() {
+    let mut pipeline = example("kserve");
+    for (kind, value) in [("request", r#"{"instances":[[1],[2]]}"#), ("response", r#"{"predictions":[1,0]}"#)] {
+        let kind = format!("org.kubeflow.serving.inference.{kind}");
+        let headers = [
+            ("ce_type", kind.as_bytes()),
+            ("ce_id", b"5f0c"),
+            ("ce_inferenceservicename", b"iris"),
+            ("ce_time", b"2026-03-01T11:58:00.123456789Z"),
+        ];
+        pipeline.send(Predictions, value, &Kafka { headers: &headers, ..Kafka::default() });
+    }
+    pipeline
+        .resolve(r#"{"request_id":"5f0c","row":0,"label":1}"#)
+        .resolve(r#"{"request_id":"5f0c","row":1,"label":1}"#);
+    assert_one_of_two_right(&mut pipeline, "iris", 1.0);
+}
+
+#[test]
+fn open_inference() {
+    let mut pipeline = example("open-inference");
+    pipeline.predict(r#"{"id":"r1","model_name":"churn","model_version":"3","outputs":[{"name":"label","shape":[2],"data":[1,0]},{"name":"probability","data":[0.75,0.25]}]}"#);
+    pipeline.resolve(r#"{"request_id":"r1","row":0,"label":1}"#).resolve(r#"{"request_id":"r1","row":1,"label":1}"#);
+    assert_one_of_two_right(&mut pipeline, "churn", 0.0);
+    assert_eq!(pipeline.metrics().get(r#"brier{window="5m",version="3"}"#), Some(0.3125));
+}
+
+#[test]
+fn debezium() {
+    let mut pipeline = example("debezium");
+    pipeline.predict(r#"{"loan_id":1,"prediction":1}"#).predict(r#"{"loan_id":2,"prediction":1}"#);
+    for (age, (op, id, status, defaulted)) in (0..4).rev().zip([
+        ("c", 1, "open", false),
+        ("u", 1, "closed", false),
+        ("u", 1, "closed", true),
+        ("r", 2, "closed", false),
+    ]) {
+        let (after, ms) =
+            (format!(r#"{{"id":{id},"status":"{status}","defaulted":{defaulted}}}"#), u64::from(NOW - age) * 1000);
+        pipeline.resolve(format!(
+            r#"{{"schema":{{}},"payload":{{"op":"{op}","after":{after},"source":{{"ts_ms":{ms}}}}}}}"#
+        ));
+    }
+    pipeline
+        .resolve(r#"{"schema":{},"payload":{"op":"d","before":{"id":2},"after":null}}"#)
+        .try_send(Outcomes, None, &Kafka::default())
+        .unwrap();
+    assert_one_of_two_right(&mut pipeline, "default", 3.0);
+}
+
+#[test]
+fn chargebacks() {
+    let mut pipeline = example("chargebacks");
+    for id in ["p1", "p2"] {
+        pipeline.predict(format!(r#"{{"payment_id":"{id}","model":"gbm","version":"v3","risk":0.93,"country":"DE"}}"#));
+    }
+    pipeline.resolve(r#"{"payment_id":"p1","reason":"stolen card"}"#).engine.advance(NOW + 30 * 86_400);
+    assert_one_of_two_right(&mut pipeline, "gbm", 0.0);
+}
+
+#[test]
+fn clicks() {
+    let mut pipeline = example("clicks");
+    for slot in [1, 2] {
+        pipeline.predict(format!(
+            r#"{{"type":"impression","page_view":"v1","slot":{slot},"ranker":"ctr","p_click":0.14}}"#
+        ));
+    }
+    pipeline
+        .predict(r#"{"type":"scroll","page_view":"v1","slot":1}"#)
+        .predict(r#"{"type":"click","page_view":"v1","slot":2}"#)
+        .engine
+        .advance(NOW + 600);
+    assert_one_of_two_right(&mut pipeline, "ctr", 1.0);
+}
+
+#[test]
+fn router() {
+    let mut pipeline = example("router");
+    for (ticket, queue) in [("t1", "billing"), ("t2", "returns")] {
+        let key = Kafka { key: Some(ticket), ..Kafka::default() };
+        pipeline.send(
+            Predictions,
+            r#"{"model":"router","top":[{"queue":"billing"},{"queue":"returns"}],"ticket":{"language":"de"}}"#,
+            &key,
+        );
+        pipeline.send(Outcomes, r#"{"status":"open","queue":"triage"}"#, &key).send(
+            Outcomes,
+            format!(r#"{{"status":"resolved","queue":"{queue}"}}"#),
+            &key,
+        );
+    }
+    assert_one_of_two_right(&mut pipeline, "router", 2.0);
+}

@@ -1,0 +1,113 @@
+//! A decoder and an engine, fed and read as the service does.
+
+use proptest::test_runner::{Config as Cases, RngSeed};
+use streameval::config::{Config, Task};
+use streameval::decode::{Decoder, Envelope, Feed};
+use streameval::engine::{Arrival, Engine, Report, Seconds, Stream};
+use streameval::export::prometheus;
+
+use crate::support::metrics::Metrics;
+use crate::support::model::Event;
+
+pub const NOW: Seconds = 1_772_366_400;
+
+pub fn seeded(cases: u32) -> Cases {
+    Cases { cases, rng_seed: RngSeed::Fixed(2026), failure_persistence: None, ..Cases::default() }
+}
+
+#[derive(Default)]
+pub struct Kafka<'a> {
+    pub key: Option<&'a str>,
+    pub headers: &'a [(&'a str, &'a [u8])],
+    pub timestamp: Option<Seconds>,
+    pub fresh: bool,
+}
+
+impl Envelope for Kafka<'_> {
+    fn key(&self) -> Option<&[u8]> {
+        self.key.map(str::as_bytes)
+    }
+
+    fn header(&self, name: &str) -> Option<&[u8]> {
+        self.headers.iter().find(|(found, _)| *found == name).map(|&(_, value)| value)
+    }
+
+    fn timestamp(&self) -> Option<Seconds> {
+        self.timestamp.or(Some(NOW))
+    }
+
+    fn is_fresh(&self) -> bool {
+        self.fresh
+    }
+}
+
+pub struct Pipeline {
+    pub task: Task,
+    pub engine: Engine,
+    decoders: Vec<Decoder>,
+}
+
+impl Pipeline {
+    /// `settings` are the keys of one task. The clock starts at `NOW`.
+    pub fn new(settings: &str) -> Self {
+        Self::from_config(&format!("[tasks.default]\n{settings}"), NOW)
+    }
+
+    pub fn from_config(toml: &str, clock: Seconds) -> Self {
+        let config = Config::parse(&format!("max_memory = '1GB'\n{toml}"), &[]).unwrap();
+        let task = config.task(None).unwrap().clone();
+        let decoders = task
+            .topics()
+            .iter()
+            .map(|(_, streams)| Decoder::for_topic(&task, streams, config.registry.as_ref()).unwrap())
+            .collect();
+        Self { engine: Engine::new(task.rules.clone(), clock), task, decoders }
+    }
+
+    pub fn try_send(&mut self, stream: Stream, payload: Option<&[u8]>, envelope: &Kafka) -> anyhow::Result<()> {
+        let arrival = Arrival { now: NOW.max(self.engine.clock()), at: 0 };
+        let mut feed =
+            Feed { engine: &mut self.engine, arrival, fed: [false; 2], on_rejected: |_, _, _: Option<&_>| () };
+        let topic = (stream as usize).min(self.decoders.len() - 1);
+        self.decoders[topic].decode(payload, envelope, &mut feed)
+    }
+
+    pub fn send(&mut self, stream: Stream, payload: impl AsRef<[u8]>, envelope: &Kafka) -> &mut Self {
+        self.try_send(stream, Some(payload.as_ref()), envelope).unwrap();
+        self
+    }
+
+    pub fn predict(&mut self, payload: impl AsRef<[u8]>) -> &mut Self {
+        self.send(Stream::Predictions, payload, &Kafka::default())
+    }
+
+    pub fn resolve(&mut self, payload: impl AsRef<[u8]>) -> &mut Self {
+        self.send(Stream::Outcomes, payload, &Kafka::default())
+    }
+
+    pub fn feed(&mut self, event: &Event) {
+        if event.model.is_some() {
+            self.predict(event.json())
+        } else {
+            self.resolve(event.json())
+        };
+    }
+
+    pub fn metrics(&mut self) -> Metrics {
+        scrape(std::slice::from_mut(self))
+    }
+}
+
+pub fn scrape(shards: &mut [Pipeline]) -> Metrics {
+    shards.iter_mut().for_each(|shard| shard.engine.publish());
+    let boards: Vec<_> = shards.iter().map(|shard| shard.engine.board()).collect();
+    Metrics::parse(&prometheus::of_report("default", &Report::of(&shards[0].task.rules, &boards)))
+}
+
+#[track_caller]
+pub fn assert_close(found: Option<f64>, wanted: f64, tolerance: f64) {
+    assert!(
+        found.is_some_and(|found| (found - wanted).abs() <= tolerance),
+        "found {found:?}, wanted {wanted} within {tolerance}"
+    );
+}

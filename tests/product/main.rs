@@ -1,0 +1,15 @@
+//! Everything that can be tested without installing a server.
+
+mod configuration;
+mod counting;
+mod demo;
+mod eval;
+mod examples;
+mod formats;
+mod harness;
+mod limits;
+mod mapping;
+mod recovery;
+mod scores;
+#[path = "../support/mod.rs"]
+mod support;

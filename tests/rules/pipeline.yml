@@ -1,0 +1,248 @@
+# In each test the task `bad` must fire and the task `good` must not.
+rule_files: [../../config/prometheus/rules/*.yml]
+group_eval_order: [streameval-fleet, streameval-pipeline, streameval-quality]
+tests:
+  - name: a replica is down
+    interval: 1m
+    input_series:
+      - { series: 'up{job="streameval",instance="a"}', values: 1 1 0x10 }
+      - { series: 'up{job="streameval",instance="b"}', values: 1x12 }
+    alert_rule_test:
+      - alertname: ServiceDown
+        eval_time: 1m
+        exp_alerts: []
+      - alertname: ServiceDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { job: streameval, instance: a, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: streameval is down on a
+      - alertname: ServiceDown
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { job: streameval, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: streameval is down
+
+  - name: Kafka is away for more than a moment
+    interval: 1m
+    input_series:
+      - { series: 'streameval_kafka_up{task="bad"}', values: 0x10 }
+      - { series: 'streameval_kafka_up{task="good"}', values: 1 1 1 1 0 1 }
+    alert_rule_test:
+      - alertname: KafkaUnreachable
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: Kafka does not answer, or lacks a topic of bad
+
+  - name: a shard is unowned or owned twice
+    interval: 1m
+    input_series:
+      - { series: 'streameval_shards{task="bad"}', values: 2x40 }
+      - { series: 'streameval_shards{task="good"}', values: 1x40 }
+      - { series: 'streameval_shard_caught_up{task="good",shard="0"}', values: 1x40 }
+      - { series: 'streameval_shard_caught_up{task="bad",shard="0",instance="a"}', values: 1x40 }
+      - { series: 'streameval_shard_caught_up{task="bad",shard="1",instance="a"}', values: _x10 1x30 }
+      - { series: 'streameval_shard_caught_up{task="bad",shard="1",instance="b"}', values: _x20 1x20 }
+    alert_rule_test:
+      - alertname: ShardsIncomplete
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: A shard of bad has no owner, or two
+      - alertname: ShardsIncomplete
+        eval_time: 18m
+        exp_alerts: []
+      - alertname: ShardsIncomplete
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: A shard of bad has no owner, or two
+
+  - name: lag lasts
+    interval: 1m
+    input_series:
+      - { series: 'streameval_shard_caught_up{task="bad",shard="0"}', values: 0x20 }
+      - { series: 'streameval_shard_caught_up{task="good",shard="0"}', values: 0x5 1x15 }
+    alert_rule_test:
+      - alertname: ConsumerLag
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: bad is behind its topics
+
+  - name: predictions stop, where a nightly feed only pauses
+    interval: 1m
+    input_series:
+      - { series: 'streameval_shards{task="bad"}', values: 1x120 }
+      - { series: 'streameval_shard_caught_up{task="bad",shard="0"}', values: 1x120 }
+      - { series: 'streameval_shards{task="good"}', values: 1x120 }
+      - { series: 'streameval_shard_caught_up{task="good",shard="0"}', values: 1x120 }
+      - { series: 'streameval_last_event_timestamp_seconds{task="bad",stream="predictions"}', values: 0x120 }
+      - { series: 'streameval_last_event_timestamp_seconds{task="good",stream="predictions"}', values: 0x120 }
+      - { series: 'streameval_normal_silence_seconds{task="bad",stream="predictions"}', values: 600x120 }
+      - { series: 'streameval_normal_silence_seconds{task="good",stream="predictions"}', values: 108000x120 }
+    alert_rule_test:
+      - alertname: PredictionsStopped
+        eval_time: 9m
+        exp_alerts: []
+      - alertname: PredictionsStopped
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: { task: bad, stream: predictions, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: No prediction for bad in 2h 0m 0s
+
+  - name: outcomes stop, where a nightly feed only pauses
+    interval: 1m
+    input_series:
+      - { series: 'streameval_shards{task="bad"}', values: 1x120 }
+      - { series: 'streameval_shard_caught_up{task="bad",shard="0"}', values: 1x120 }
+      - { series: 'streameval_shards{task="good"}', values: 1x120 }
+      - { series: 'streameval_shard_caught_up{task="good",shard="0"}', values: 1x120 }
+      - { series: 'streameval_last_event_timestamp_seconds{task="bad",stream="outcomes"}', values: 0x120 }
+      - { series: 'streameval_last_event_timestamp_seconds{task="good",stream="outcomes"}', values: 0x120 }
+      - { series: 'streameval_normal_silence_seconds{task="bad",stream="outcomes"}', values: 600x120 }
+      - { series: 'streameval_normal_silence_seconds{task="good",stream="outcomes"}', values: 108000x120 }
+    alert_rule_test:
+      - alertname: OutcomesStopped
+        eval_time: 9m
+        exp_alerts: []
+      - alertname: OutcomesStopped
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: { task: bad, stream: outcomes, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: No outcome for bad in 2h 0m 0s
+
+  - name: matches collapse, where a steady tenth is normal
+    interval: 1m
+    input_series:
+      - { series: 'streameval_events_total{task="bad",stream="outcomes",result="accepted"}', values: 0+100x150 }
+      - { series: 'streameval_events_total{task="good",stream="outcomes",result="accepted"}', values: 0+100x150 }
+      - { series: 'streameval_label_delay_seconds_count{task="bad"}', values: 0+100x90 9020+20x60 }
+      - { series: 'streameval_label_delay_seconds_count{task="good"}', values: 0+10x150 }
+    alert_rule_test:
+      - alertname: IdsNotMatching
+        eval_time: 90m
+        exp_alerts: []
+      - alertname: IdsNotMatching
+        eval_time: 140m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: Only 20% of the outcomes of bad find a prediction
+
+  - name: ids are on the wrong shard
+    interval: 1m
+    input_series:
+      - { series: 'streameval_misplaced_ids{task="bad"}', values: 1 }
+      - { series: 'streameval_misplaced_ids{task="good"}', values: 0 }
+    alert_rule_test:
+      - alertname: IdsMisplaced
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: The topics of bad are not co-partitioned, so its scores are withheld
+
+  - name: many records are rejected
+    interval: 1m
+    input_series:
+      - { series: 'streameval_events_total{task="bad",stream="outcomes",result="accepted"}', values: 0+100x30 }
+      - { series: 'streameval_events_total{task="good",stream="outcomes",result="accepted"}', values: 0+100x30 }
+      - { series: 'streameval_rejected_total{task="bad",stream="outcomes",reason="malformed"}', values: 0+20x30 }
+      - { series: 'streameval_rejected_total{task="good",stream="outcomes",reason="malformed"}', values: 0+2x30 }
+    alert_rule_test:
+      - alertname: RecordsRejected
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { task: bad, stream: outcomes, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: 20% of the outcomes of bad are rejected
+
+  - name: a retention gap is recent
+    interval: 1m
+    input_series:
+      - { series: 'streameval_lost_timestamp_seconds{task="bad"}', values: 3000x70 }
+      - { series: 'streameval_lost_timestamp_seconds{task="good"}', values: 0x70 }
+    alert_rule_test:
+      - alertname: RetentionGap
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: Retention removed records of bad before they were read
+
+  - name: memory is nearly full
+    interval: 1m
+    input_series:
+      - { series: 'streameval_join_memory_bytes{task="bad",instance="a"}', values: 5x20 }
+      - { series: 'streameval_memory_used_ratio{instance="a"}', values: 0.8x20 }
+      - { series: 'streameval_join_memory_bytes{task="good",instance="b"}', values: 5x20 }
+      - { series: 'streameval_memory_used_ratio{instance="b"}', values: 0.5x20 }
+    alert_rule_test:
+      - alertname: MemoryNearlyFull
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: The ids held beside those of bad fill 80% of max_memory
+
+  - name: checkpoints keep failing
+    interval: 1m
+    input_series:
+      - { series: 'streameval_checkpoint_failing{task="bad"}', values: 1x10 }
+      - { series: 'streameval_checkpoint_failing{task="good"}', values: 1 0x9 }
+    alert_rule_test:
+      - alertname: CheckpointsFailing
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: bad cannot store its state
+
+  - name: outcomes come after the wait
+    interval: 1m
+    input_series:
+      - { series: 'streameval_label_delay_seconds_count{task="bad"}', values: 0+100x40 }
+      - { series: 'streameval_label_delay_seconds_count{task="good"}', values: 0+100x40 }
+      - { series: 'streameval_late_outcomes_total{task="bad",after="horizon"}', values: 0x40 }
+      - { series: 'streameval_late_outcomes_total{task="good",after="horizon"}', values: 0x40 }
+      - { series: 'streameval_late_outcomes_total{task="bad",after="wait"}', values: 0+10x40 }
+      - { series: 'streameval_late_outcomes_total{task="good",after="wait"}', values: 0+1x40 }
+    alert_rule_test:
+      - alertname: LateOutcomes
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { task: bad, after: wait, severity: warning, cause: configuration }
+            exp_annotations:
+              summary: 10% of the outcomes of bad come after its wait
+
+  - name: every outcome is positive
+    interval: 1m
+    input_series:
+      - { series: 'streameval_shards{task="bad"}', values: 1x120 }
+      - { series: 'streameval_shard_caught_up{task="bad",shard="0"}', values: 1x120 }
+      - { series: 'streameval_shards{task="good"}', values: 1x120 }
+      - { series: 'streameval_shard_caught_up{task="good",shard="0"}', values: 1x120 }
+      - { series: 'streameval_task_info{task="bad",positive="1"}', values: 1x20 }
+      - { series: 'streameval_task_info{task="good",positive="1"}', values: 1x20 }
+      - { series: 'streameval_evidence_outcomes{task="bad",span="7d"}', values: 100x20 }
+      - { series: 'streameval_evidence_outcomes{task="good",span="7d"}', values: 900x20 }
+      - { series: 'streameval_evidence_pairs{task="bad",span="7d",cell="tp"}', values: 80x20 }
+      - { series: 'streameval_evidence_pairs{task="good",span="7d",cell="tp"}', values: 80x20 }
+      - { series: 'streameval_evidence_pairs{task="bad",span="7d",cell="fn"}', values: 20x20 }
+      - { series: 'streameval_evidence_pairs{task="good",span="7d",cell="fn"}', values: 20x20 }
+    alert_rule_test:
+      - alertname: OnlyPositiveOutcomes
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: warning, cause: configuration }
+            exp_annotations:
+              summary: Every outcome of bad is positive, and it has no default_outcome
