@@ -74,7 +74,7 @@ pub fn bare_loop(brokers: &str, partitions: u32, topics: &[String]) {
 pub struct Run {
     pub config: String,
     pub service: Service,
-    pub state: TempDir,
+    _state: TempDir,
 }
 
 impl Run {
@@ -89,7 +89,7 @@ impl Run {
         Self {
             service: Service::with("run", &config, &[("RUST_LOG", "streameval=info,streameval::service=debug")]),
             config,
-            state,
+            _state: state,
         }
     }
 

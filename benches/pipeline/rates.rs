@@ -1,1 +1,120 @@
+//! Events per CPU-second while catching up on full topics.
 
+use std::process::Command;
+
+use crate::contest::{Contestant, Run, bare, compare, run_peer, streameval};
+use crate::rounds;
+use crate::support::broker::Broker;
+use crate::support::{fetched, project};
+use crate::workload::{Format, Workload, registry};
+
+const IDS: u64 = 10_000_000;
+
+pub fn features(broker: &Broker) {
+    let workload = Workload::new("main", IDS);
+    let totals = workload.produce(broker);
+    let with = |top: &str, task: &str| {
+        let settings = format!("{top}\n{}", workload.task("default", task));
+        Box::new(move || streameval(broker, &settings, totals))
+    };
+    let contestants: [Contestant; 6] = [
+        ("Default settings, scores included", with("", "")),
+        ("Bare consume loop", Box::new(|| bare(broker, &workload, totals))),
+        ("Plain counting", with("", "predictions.score = 'unused'")),
+        ("Scores and two segments", with("", "segments = ['country', 'channel']")),
+        ("No checkpoint while catching up", with("checkpoint_interval = '1d'", "")),
+        ("`co_partitioned`", with("", "co_partitioned = true")),
+    ];
+    compare("Features", rounds(), &contestants);
+}
+
+pub fn peers(broker: &Broker) {
+    // Without duplicates a peer can drop an id as soon as it is matched, and need remember nothing.
+    let (workload, clean) = (Workload::new("main", IDS), Workload { duplicates: false, ..Workload::new("clean", IDS) });
+    let warm_up = Workload { duplicates: false, ..Workload::new("warm-up", IDS / 20) };
+    let [totals, clean_totals, _] = [&workload, &clean, &warm_up].map(|workload| workload.produce(broker));
+    println!("\nMean bytes of a prediction and an outcome: {:?}", clean_totals.bytes.map(|bytes| bytes / IDS));
+
+    let (clean, warm_up) = (&clean, &warm_up);
+    let java = |peer: &'static str, arguments: &'static [&'static str]| {
+        Box::new(move || {
+            let (built, state) = (fetched(peer).display().to_string(), tempfile::tempdir().unwrap());
+            let mut command = Command::new("java");
+            command
+                .args([
+                    "-Xms6g",
+                    "-Xmx6g",
+                    "-XX:+UseParallelGC",
+                    "-XX:+UseTransparentHugePages",
+                    "-cp",
+                    &format!("{built}:{built}/*"),
+                ])
+                .args(arguments);
+            run_peer(
+                command.arg(state.path()).arg(&broker.address).args(warm_up.topics()).args(clean.topics()),
+                clean_totals,
+            )
+        })
+    };
+    let python = |kind: &'static str| {
+        Box::new(move || {
+            let mut command = Command::new(fetched("python/bin/python"));
+            command.arg(project("benches/peers/python/consume.py")).args([
+                kind,
+                &broker.address,
+                &clean.partitions.to_string(),
+            ]);
+            run_peer(command.args(clean.topics()), clean_totals)
+        })
+    };
+    let ours = || Box::new(|| streameval(broker, &workload.task("default", ""), totals));
+    let contestants: [Contestant; 6] = [
+        ("streameval", ours()),
+        ("Bare consume loop", Box::new(|| bare(broker, &workload, totals))),
+        ("Python, dict and counters", python("counters")),
+        ("Python, River", python("river")),
+        ("Flink, heap state", java("flink", &["FlinkJob"])),
+        ("Kafka Streams, in-memory store", java("streams", &["StreamsJob", "memory"])),
+    ];
+    compare("Peers", rounds(), &contestants);
+    let others: [Contestant; 3] = [
+        ("streameval", ours()),
+        ("Kafka Streams, RocksDB", java("streams", &["StreamsJob", "rocksdb"])),
+        ("Kafka Streams, in memory, no changelog", java("streams", &["StreamsJob", "unlogged"])),
+    ];
+    compare("Other stores of Kafka Streams", 1, &others);
+}
+
+fn each_workload(title: &str, broker: &Broker, settings: &str, workloads: &[(&str, Workload, u64)]) {
+    let contestants = workloads.iter().map(|(name, workload, tasks)| -> Contestant {
+        let totals = workload.produce(broker);
+        let settings =
+            settings.to_owned() + &(0..*tasks).map(|task| workload.task(&format!("t{task}"), "")).collect::<String>();
+        (name, Box::new(move || Run::spawn(broker, &settings).finish(totals, *tasks, |_, _| ())))
+    });
+    compare(title, rounds(), &contestants.collect::<Vec<_>>());
+}
+
+pub fn formats(broker: &Broker) {
+    let workloads = [("JSON", Format::Json), ("Avro", Format::Avro), ("Protobuf", Format::Protobuf)];
+    each_workload(
+        "Formats",
+        broker,
+        &registry(),
+        &workloads.map(|(name, format)| (name, Workload { format, ..Workload::new(name, IDS / 5) }, 1)),
+    );
+}
+
+pub fn shapes(broker: &Broker) {
+    let usual = |name| Workload::new(name, IDS / 5);
+    let workloads = [
+        ("The usual shape", usual("usual"), 1),
+        ("2 KB predictions", Workload { features: 92, ids: IDS / 20, batch: 200, ..usual("wide") }, 1),
+        ("Producer batches of 10", Workload { batch: 10, ..usual("small") }, 1),
+        ("200 model versions", Workload { versions: 200, ..usual("versions") }, 1),
+        ("1,000 classes", Workload { classes: 1000, ..usual("classes") }, 1),
+        ("128 partitions", Workload { partitions: 128, ..usual("partitions") }, 1),
+        ("Ten tasks", Workload { ids: IDS / 20, ..usual("tasks") }, 10),
+    ];
+    each_workload("Shapes", broker, "", &workloads);
+}

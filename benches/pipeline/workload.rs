@@ -222,10 +222,6 @@ impl Workload {
         producer.flush();
         totals
     }
-
-    pub fn delete(&self, broker: &Broker) {
-        self.topics().iter().for_each(|topic| broker.delete_topic(topic));
-    }
 }
 
 /// Serves the schemas of the binary workloads, and returns the setting that points at them.

@@ -91,6 +91,10 @@ impl Engine {
         self.join.memory.bytes()
     }
 
+    pub fn is_short_of_memory(&self) -> bool {
+        self.join.memory.is_short()
+    }
+
     pub fn allow_memory(&mut self, bytes: usize) {
         self.join.memory.allowance_bytes = bytes;
     }

@@ -2,16 +2,19 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use parking_lot::Mutex;
 use rdkafka::TopicPartitionList;
-use rdkafka::client::ClientContext;
+use rdkafka::client::{Client, ClientContext};
 use rdkafka::config::{ClientConfig, FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaRespErr;
 
+use super::native::set_token;
+use super::oauth::{self, Login};
 use crate::config::Kafka;
 
 /// Users may override these.
@@ -25,6 +28,8 @@ pub struct Context {
     secrets: Vec<String>,
     trouble: Mutex<Option<(RDKafkaErrorCode, String)>>,
     group_denied: AtomicBool,
+    /// With when the client's token is next due for renewal.
+    login: Option<(Login, Mutex<Instant>)>,
     /// For the group's member to act on in its own time.
     pub rebalances: Mutex<Option<VecDeque<Move>>>,
 }
@@ -84,6 +89,30 @@ impl ConsumerContext for Context {
     }
 }
 
+/// Renews the client's OAuth token if that is due. A token that cannot be renewed stays in use.
+pub fn stay_logged_in(client: &Client<Context>) {
+    let context = client.context();
+    let Some((login, due)) = context.login.as_ref().filter(|(_, due)| *due.lock() <= Instant::now()) else { return };
+    let (ask_again_at, token) = login.token();
+    *due.lock() = ask_again_at;
+    let refusal = match token {
+        Ok(token)
+            if set_token(
+                client,
+                &token.value,
+                token.expires_at.saturating_mul(1000) as i64,
+                &login.client_id,
+                &login.extensions,
+            ) =>
+        {
+            return;
+        }
+        Ok(_) => "the OAuth token has expired, or it or its extensions cannot be used with this mechanism".into(),
+        Err(why) => why,
+    };
+    *context.trouble.lock() = Some((RDKafkaErrorCode::Authentication, refusal));
+}
+
 /// Ends a step of a rebalance. The member itself fetches nothing, so it takes on no partition.
 pub fn acknowledge(consumer: &BaseConsumer<Context>, gained: bool) {
     let none = TopicPartitionList::new();
@@ -99,7 +128,11 @@ pub fn create<T: FromClientConfigAndContext<Context>>(
     fixed: &[(&str, &str)],
     log_level: RDKafkaLogLevel,
 ) -> Result<T> {
-    let users = kafka.properties.iter().map(|(name, value)| (name.as_str(), value.expose()));
+    let users = kafka
+        .properties
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.expose()))
+        .filter(|(name, _)| !oauth::is_ours(name));
     let mut config = ClientConfig::new();
     for (name, value) in DEFAULTS.into_iter().chain(tuning.iter().copied()).chain(users).chain(fixed.iter().copied()) {
         config.set(name, value);
@@ -115,6 +148,7 @@ pub fn create<T: FromClientConfigAndContext<Context>>(
         secrets: secrets.clone(),
         trouble: Mutex::new(None),
         group_denied: AtomicBool::new(false),
+        login: Login::new(kafka)?.map(|login| (login, Mutex::new(Instant::now()))),
         rebalances: Mutex::new(None),
     };
     config.create_with_context(context).map_err(|error| match error {

@@ -72,6 +72,7 @@ impl Cluster {
 
     /// An error says in plain words what stands in the way.
     pub fn topology(&self, topics: &[&str]) -> Result<Topology> {
+        client::stay_logged_in(self.consumer.client());
         let topics = topics
             .iter()
             .map(|name| self.topic(name).map_err(|code| self.explain(name, code)))

@@ -4,6 +4,7 @@ mod client;
 mod cluster;
 mod group;
 mod native;
+mod oauth;
 mod reader;
 mod sample;
 mod writer;

@@ -9,6 +9,7 @@ use std::slice;
 use std::time::Duration;
 
 use rdkafka::bindings as c;
+use rdkafka::client::{Client, ClientContext};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::RDKafkaErrorCode;
 
@@ -196,4 +197,32 @@ unsafe fn read_topic_id(result: *const c::rd_kafka_DescribeTopics_result_t) -> R
         let halves = [c::rd_kafka_Uuid_most_significant_bits(id), c::rd_kafka_Uuid_least_significant_bits(id)];
         Ok(u128::from(halves[0] as u64) << 64 | u128::from(halves[1] as u64))
     }
+}
+
+/// Hands a client the token for its next OAUTHBEARER logins. False if it is refused.
+pub fn set_token<C: ClientContext>(
+    client: &Client<C>,
+    token: &str,
+    expires_at_ms: i64,
+    principal: &str,
+    extensions: &[String],
+) -> bool {
+    let texts = [token, principal].into_iter().chain(extensions.iter().map(String::as_str));
+    let Ok(texts) = texts.map(CString::new).collect::<Result<Vec<_>, _>>() else { return false };
+    let mut pointers: Vec<_> = texts.iter().map(|text| text.as_ptr()).collect();
+    let mut complaint = [0 as c_char; 128];
+    // SAFETY: the call copies its arguments, which outlive it.
+    let code = unsafe {
+        c::rd_kafka_oauthbearer_set_token(
+            client.native_ptr(),
+            pointers[0],
+            expires_at_ms,
+            pointers[1],
+            pointers[2..].as_mut_ptr(),
+            extensions.len(),
+            complaint.as_mut_ptr(),
+            complaint.len(),
+        )
+    };
+    code == c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR
 }

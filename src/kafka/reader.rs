@@ -20,8 +20,8 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 const FRESH_SECONDS: Seconds = 10;
 
 /// Small fetches keep the prefetched records few, and in the cache. Each partition gets its share.
-const FETCH_BYTES: u32 = 400 << 10;
-const MIN_PARTITION_FETCH_BYTES: u32 = 32 << 10;
+const FETCH_BYTES: u32 = 768 << 10;
+const MIN_PARTITION_FETCH_BYTES: u32 = 64 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
@@ -155,6 +155,7 @@ impl Reader {
             .take_while(|message| self.stale.contains(&message.partition()))
             .count();
         if self.done == self.native.batch().len() {
+            client::stay_logged_in(self.native.consumer().client());
             self.native.next_batch();
             self.done = 0;
             self.stale.clear();
@@ -184,6 +185,9 @@ impl Reader {
 
     /// The first and the next offset of each partition, counting committed records only.
     pub fn bounds(&self, partitions: &[i32]) -> Result<BTreeMap<i32, (i64, i64)>> {
+        client::stay_logged_in(self.native.consumer().client());
+        // The client would not hear of a new partition for minutes. A failure shows in the look-ups.
+        self.native.consumer().fetch_metadata(Some(&self.topic), TIMEOUT).ok();
         let (starts, ends) = (self.look_up(partitions, Offset::Beginning)?, self.look_up(partitions, Offset::End)?);
         let bounds =
             partitions.iter().map(|partition| Some((*partition, (*starts.get(partition)?, *ends.get(partition)?))));

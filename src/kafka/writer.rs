@@ -32,6 +32,7 @@ impl EmbeddedBroker {
 /// Leaves topics that exist as they are.
 pub fn create_topics(kafka: &Kafka, topics: &[&str], partitions: i32) -> Result<()> {
     let admin: AdminClient<Context> = client::create(kafka, &[], &[], RDKafkaLogLevel::Debug)?;
+    client::stay_logged_in(admin.inner());
     let topics: Vec<_> =
         topics.iter().map(|topic| NewTopic::new(topic, partitions, TopicReplication::Fixed(-1))).collect();
     let creating = admin.create_topics(&topics, &AdminOptions::new().request_timeout(Some(Duration::from_secs(5))));
@@ -60,6 +61,7 @@ impl Writer {
     }
 
     pub fn send(&self, topic: &str, key: &str, payload: &str, time_ms: i64) -> Result<()> {
+        client::stay_logged_in(self.0.client());
         let mut record = BaseRecord::to(topic).key(key).payload(payload).timestamp(time_ms);
         loop {
             match self.0.send(record) {

@@ -1,6 +1,7 @@
 //! A set of partitions, with the engine that they feed.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -18,6 +19,8 @@ use crate::kafka::{Message, Reader, Topology, records};
 /// A few stray ids do not make a claim of co-partitioning false.
 const MISPLACED_SHARE: f64 = 0.01;
 
+const WARN_OF_MEMORY_EVERY: Duration = Duration::from_secs(600);
+
 pub struct Shard {
     context: Arc<TaskContext>,
     /// The one partition of each topic that it reads, or `None` for all.
@@ -30,6 +33,7 @@ pub struct Shard {
     /// Per topic, the partitions that are being fetched.
     started: Vec<Vec<i32>>,
     ready: bool,
+    warned_of_memory: Option<Instant>,
 }
 
 impl Shard {
@@ -66,6 +70,7 @@ impl Shard {
             restored: saved.is_some(),
             started: vec![Vec::new(); topology.topics.len()],
             ready: false,
+            warned_of_memory: None,
         })
     }
 
@@ -235,6 +240,15 @@ impl Shard {
     pub fn tidy(&mut self) {
         self.engine.allow_memory(self.claim.allowance(self.engine.memory_bytes()));
         self.engine.expire_some();
+        if self.engine.is_short_of_memory()
+            && self.warned_of_memory.is_none_or(|at| at.elapsed() > WARN_OF_MEMORY_EVERY)
+        {
+            tracing::warn!(
+                task = self.task().name,
+                "ids fill `max_memory`, so some are forgotten early or rejected as `limit`; raise it, or shorten `horizon`"
+            );
+            self.warned_of_memory = Some(Instant::now());
+        }
     }
 
     /// Looks for outcomes from other partitions whose predictions are here.

@@ -34,7 +34,8 @@ fn ranked(cases: &[(f64, bool)]) -> (f64, f64) {
 
 #[test]
 fn binned_scores_give_the_exact_metrics_however_they_crowd() {
-    let shapes: [(f64, fn(f64) -> f64); 7] = [
+    type Shape = fn(f64) -> f64;
+    let shapes: [(f64, Shape); 7] = [
         (0.3, logistic),
         (0.001, |x| logistic(2.0 * x - 7.0)),
         (0.1, |x| logistic(x) * 1e-3),

@@ -1,6 +1,7 @@
 use std::fs::{self, File};
 use std::net::TcpListener;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use tempfile::NamedTempFile;
@@ -26,7 +27,7 @@ pub fn output(command: &mut Command) -> String {
 
 /// A child that is killed when dropped, and whose output is shown if the test fails.
 pub struct Process {
-    child: Child,
+    child: Mutex<Child>,
     log: NamedTempFile,
 }
 
@@ -35,11 +36,11 @@ impl Process {
         let log = NamedTempFile::new().unwrap();
         let to_log = || File::options().append(true).open(log.path()).unwrap();
         let child = command.stdin(Stdio::null()).stdout(to_log()).stderr(to_log()).spawn();
-        Self { child: child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")), log }
+        Self { child: child.unwrap_or_else(|error| panic!("cannot start {command:?}: {error}")).into(), log }
     }
 
     pub fn id(&self) -> u32 {
-        self.child.id()
+        self.child.lock().unwrap().id()
     }
 
     pub fn log(&self) -> String {
@@ -48,7 +49,12 @@ impl Process {
 
     #[track_caller]
     pub fn wait_for_log(&self, text: &str) {
-        eventually(text, || self.log().contains(text).then_some(()).ok_or("it is not in the log".into()));
+        eventually(text, || {
+            let ended = self.child.lock().unwrap().try_wait().unwrap().is_some();
+            let found = self.log().contains(text);
+            assert!(found || !ended, "the process ended without saying {text:?}");
+            found.then_some(()).ok_or("it is not in the log".into())
+        });
     }
 
     pub fn signal(&self, name: &str) {
@@ -57,12 +63,14 @@ impl Process {
 
     #[track_caller]
     pub fn wait(&mut self) -> ExitStatus {
-        eventually("the process to end", || self.child.try_wait().unwrap().ok_or("it is running".into()))
+        eventually("the process to end", || {
+            self.child.get_mut().unwrap().try_wait().unwrap().ok_or("it is running".into())
+        })
     }
 
     #[track_caller]
     pub fn assert_running(&mut self) {
-        assert_eq!(self.child.try_wait().unwrap(), None, "the process has ended");
+        assert_eq!(self.child.get_mut().unwrap().try_wait().unwrap(), None, "the process has ended");
     }
 
     pub fn usage(&self) -> Usage {
@@ -82,16 +90,21 @@ impl Usage {
 
     /// `VmRSS` for now, or `VmHWM` for the peak.
     pub fn memory_bytes(&self, field: &str) -> f64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.0)).unwrap();
-        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0
+        self.try_memory_bytes(field).unwrap()
+    }
+
+    pub fn try_memory_bytes(&self, field: &str) -> Option<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.0)).ok()?;
+        let line = status.lines().find(|line| line.starts_with(field))?;
+        Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? * 1024.0)
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.child.kill().ok();
-        self.child.wait().ok();
+        let child = self.child.get_mut().unwrap();
+        child.kill().ok();
+        child.wait().ok();
         if std::thread::panicking() {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();

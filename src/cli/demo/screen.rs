@@ -27,7 +27,8 @@ pub fn render(monitor: &Monitor, now: Seconds, breaks_at: Seconds) -> String {
             let (recent, usual) = (&windows[0], &windows[windows.len() - 1]);
             let [precision, recall, f1, _] = recent.headline(&recent.counts.confusion).map(|(_, value)| value);
             let usual = usual.counts.confusion.overall(report.positive()).recall();
-            let dropped = recent.recall_at_best().zip(usual).is_some_and(|(at_best, usual)| at_best < usual - NOTABLE_DROP);
+            let dropped =
+                recent.recall_at_best().zip(usual).is_some_and(|(at_best, usual)| at_best < usual - NOTABLE_DROP);
             let bar = "█".repeat((recall.unwrap_or(0.0) * BAR_WIDTH).round() as usize);
             let names = [view.task.name.clone(), title(name), format!("{} {bar:·<20}", share(recall))];
             let figures = [precision, f1, recent.counts.confusion.accuracy()].map(share);

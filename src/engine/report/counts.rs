@@ -94,6 +94,9 @@ impl Sum {
 }
 
 fn ranking(bins: &mut Vec<(Score, [f64; 2])>) -> Ranking {
+    // The bins of the shorter windows are in order already, so the second sort only merges two runs.
+    let in_order = bins.chunk_by(|one, next| one.0 <= next.0).next().map_or(0, <[_]>::len);
+    bins[in_order..].sort_unstable_by_key(|&(bin, _)| bin);
     bins.sort_by_key(|&(bin, _)| bin);
     bins.dedup_by(|(bin, counts), (kept_bin, kept)| {
         if bin == kept_bin {

@@ -16,7 +16,7 @@ function plot({ label, width, lines, xLabels, low = 0, baseline }) {
   // A lone point is drawn twice, which the round caps turn into a dot.
   const drawn = lines.map(([kind, points]) =>
     svg("polyline", { class: kind, points: [...points.slice(0, 1), ...points].map(([x, y]) => `${100 * x},${down(y)}`).join(" ") }));
-  const area = svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, drawn);
+  const area = svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true }, drawn);
   return html("div", { class: "plot" },
     svg("svg", { width, height: 110, role: "img", "aria-label": label }, grid, baseline >= low && level(baseline, { class: "baseline" }), ends, area));
 }

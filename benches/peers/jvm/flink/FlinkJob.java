@@ -1,0 +1,83 @@
+import java.util.Arrays;
+import java.util.Map;
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.api.common.functions.OpenContext;
+import org.apache.flink.api.common.serialization.AbstractDeserializationSchema;
+import org.apache.flink.api.common.state.ValueState;
+import org.apache.flink.api.common.state.ValueStateDescriptor;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.connector.kafka.source.KafkaSource;
+import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.functions.KeyedProcessFunction;
+import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
+import org.apache.flink.util.Collector;
+
+/**
+ * FlinkJob STATE_FOLDER BROKERS TOPICS...
+ *
+ * <p>One source for both topics, one shuffle by id, heap state that is cleared as soon as it is
+ * matched, object reuse, no timers, and a checkpoint a minute.
+ */
+public final class FlinkJob {
+    public static void main(String[] arguments) throws Exception {
+        Counts.measure((predictions, outcomes) -> run(arguments, predictions, outcomes), Arrays.copyOfRange(arguments, 2, 6));
+    }
+
+    private static void run(String[] arguments, String... topics) throws Exception {
+        Configuration settings = Configuration.fromMap(Map.of(
+                "state.backend.type", "hashmap",
+                "execution.checkpointing.interval", "60s",
+                "execution.checkpointing.dir", "file://" + arguments[0],
+                "execution.checkpointing.checkpoints-after-tasks-finish", "false",
+                "pipeline.object-reuse", "true",
+                "pipeline.generic-types", "false",
+                "restart-strategy.type", "none",
+                "rest.bind-address", "127.0.0.1"));
+        var environment = StreamExecutionEnvironment.createLocalEnvironment(Runtime.getRuntime().availableProcessors(), settings);
+        KafkaSource<Event> source = KafkaSource.<Event>builder()
+                .setBootstrapServers(arguments[1])
+                .setTopics(topics)
+                .setBounded(OffsetsInitializer.latest())
+                .setProperty("max.poll.records", "10000")
+                .setValueOnlyDeserializer(new Json())
+                .build();
+        environment.fromSource(source, WatermarkStrategy.noWatermarks(), "events")
+                .keyBy(event -> event.id)
+                .process(new Join())
+                .sinkTo(new DiscardingSink<>());
+        environment.execute();
+    }
+
+    private static final class Json extends AbstractDeserializationSchema<Event> {
+        @Override
+        public Event deserialize(byte[] record) {
+            return Event.parse(record);
+        }
+    }
+
+    private static final class Join extends KeyedProcessFunction<String, Event, Long> {
+        private transient Counts counts;
+        private transient ValueState<Event> waiting;
+
+        @Override
+        public void open(OpenContext context) {
+            counts = new Counts();
+            waiting = getRuntimeContext().getState(new ValueStateDescriptor<>("waiting", Event.class));
+        }
+
+        @Override
+        public void processElement(Event event, Context context, Collector<Long> out) throws Exception {
+            Event partner = waiting.value();
+            if (partner == null) {
+                // Each record comes off the shuffle as a new object, and the key already holds its id.
+                event.id = null;
+                waiting.update(event);
+            } else {
+                waiting.clear();
+                counts.add(event, partner);
+            }
+            Counts.EVENTS.increment();
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! The service while it is caught up.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rdkafka::producer::BaseRecord;
+
+use crate::contest::{Run, spread};
+use crate::support::broker::Broker;
+use crate::support::service::Service;
+use crate::support::{http, now};
+use crate::workload::Workload;
+
+/// Sends this many events a second, in a steady trickle, for as long as `meanwhile` takes.
+fn under_load<T>(broker: &Broker, workload: &Workload, per_second: u64, meanwhile: impl FnOnce() -> T) -> T {
+    let (done, topics) = (AtomicBool::new(false), workload.topics());
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let (producer, began, first) =
+                (broker.producer(&[("compression.type", "lz4")]), Instant::now(), fastrand::u64(1 << 40..1 << 60));
+            let mut sent = 0;
+            while !done.load(Ordering::Relaxed) {
+                let ms = u64::from(now()) * 1000;
+                while sent * 2 < began.elapsed().as_millis() as u64 * per_second / 1000 {
+                    let case = workload.case(first + sent);
+                    for (topic, payload) in
+                        topics.iter().zip([workload.prediction(&case, ms), workload.outcome(&case, ms)])
+                    {
+                        producer.send_record(BaseRecord::to(topic).key(&sent.to_le_bytes()[..]).payload(&payload[..]));
+                    }
+                    sent += 1;
+                }
+                producer.0.poll(Duration::ZERO);
+                sleep(Duration::from_millis(1));
+            }
+        });
+        let found = meanwhile();
+        done.store(true, Ordering::Relaxed);
+        found
+    })
+}
+
+/// From the broker's acknowledgement of a pair to the end of the first scrape that holds it.
+fn probe(broker: &Broker, workload: &Workload, service: &Service, length: Duration) -> Vec<f64> {
+    let (producer, began, version) = (broker.producer(&[("linger.ms", "0")]), Instant::now(), fastrand::u32(..));
+    let mut delays = Vec::new();
+    while began.elapsed() < length {
+        producer.send(
+            &workload.topics()[0],
+            None,
+            format!(r#"{{"model":"probe","version":{version},"prediction":1,"outcome":1}}"#),
+            now(),
+        );
+        while rdkafka::producer::Producer::in_flight_count(&producer.0) > 0 {
+            producer.0.poll(Duration::ZERO);
+            sleep(Duration::from_micros(200));
+        }
+        let (arrived, line) =
+            (Instant::now(), format!("model=\"probe\",version=\"{version}\",window=\"1h\"}} {}\n", delays.len() + 1));
+        while !http::get_ok(service.port, "/metrics")
+            .unwrap()
+            .contains(&format!("streameval_pairs{{task=\"default\",{line}"))
+        {
+            sleep(Duration::from_millis(2));
+        }
+        delays.push(arrived.elapsed().as_secs_f64() * 1000.0);
+        sleep(Duration::from_millis(10));
+    }
+    delays.sort_by(f64::total_cmp);
+    delays
+}
+
+pub fn latency(broker: &Broker) {
+    println!();
+    for ids in [2_000_000, 20_000_000] {
+        let workload = Workload { delay_seconds: 10, ..Workload::new(&format!("live-{ids}"), ids) };
+        let totals = workload.produce(broker);
+        // The oldest ids fall due at once, so expiry runs while the probes do.
+        let mut run = Run::spawn(broker, &workload.task("default", "horizon = '2300s'"));
+        run.finish(totals, 1, |_, _| ());
+        run.service.process.signal("TERM");
+        run.service.process.wait();
+        let pauses = run.service.process.log();
+        let pause = pauses
+            .split("pause_ms=")
+            .skip(1)
+            .map(|rest| rest.split(' ').next().unwrap().parse::<u32>().unwrap())
+            .max()
+            .unwrap();
+
+        run.config = format!("checkpoint_interval = '1d'\n{}", run.config);
+        run.service = Service::spawn(&run.config);
+        let restart = run.catch_up(|_, _| ());
+        let held = run.service.scrape().sum("join_memory_bytes") / 49e6;
+        println!(
+            "{held:.1}M ids: a checkpoint pauses reading for {pause} ms at most; a restart is ready {restart:.1} s after its assignment"
+        );
+
+        let delays = under_load(broker, &workload, 100_000, || {
+            sleep(Duration::from_secs(10));
+            probe(broker, &workload, &run.service, Duration::from_secs(45))
+        });
+        let [median, most, longest] = [500, 990, 1000].map(|thousandth| delays[(delays.len() - 1) * thousandth / 1000]);
+        println!(
+            "  at 100,000 events a second, {} probes show after: median {median:.0} ms, 99% {most:.0} ms, longest {longest:.0} ms",
+            delays.len()
+        );
+    }
+}
+
+pub fn scrape(broker: &Broker) {
+    println!();
+    let shapes = [
+        ("versions-13", 13, 2),
+        ("versions-125", 125, 2),
+        ("classes-1000", 2, 1000),
+        ("classes-1000-versions-16", 16, 1000),
+    ];
+    for (name, versions, classes) in shapes {
+        let workload = Workload { versions, classes, delay_seconds: 10, ..Workload::new(name, 1_000_000) };
+        let totals = workload.produce(broker);
+        let mut run = Run::spawn(broker, &workload.task("default", ""));
+        run.finish(totals, 1, |_, _| ());
+        let mut series = 0;
+        let timed = |_| {
+            let began = Instant::now();
+            let text = http::get_ok(run.service.port, "/metrics").unwrap();
+            let ms = began.elapsed().as_secs_f64() * 1000.0;
+            series = text.lines().filter(|line| !line.starts_with('#')).count();
+            ms
+        };
+        let [median, lowest, highest] = spread((0..11).map(timed));
+        println!(
+            "{versions} versions of {classes} classes: {series} series in {median:.0} ms ({lowest:.0} to {highest:.0})"
+        );
+    }
+}
+
+pub fn idle(broker: &Broker) {
+    println!();
+    let workload = Workload::new("quiet", 1000);
+    let totals = workload.produce(broker);
+    let mut run = Run::spawn(broker, &workload.task("default", ""));
+    run.finish(totals, 1, |_, _| ());
+    let usage = run.service.process.usage();
+    let watch = |what: &str| {
+        let before = usage.cpu_seconds();
+        for _ in 0..2 {
+            sleep(Duration::from_secs(15));
+            run.service.scrape();
+        }
+        println!(
+            "{what}: {:.1}% of a core, {:.0} MB",
+            (usage.cpu_seconds() - before) / 0.3,
+            usage.memory_bytes("VmRSS") / 1e6
+        );
+    };
+    watch("Idle");
+    under_load(broker, &workload, 1000, || watch("1,000 events a second"));
+    under_load(broker, &workload, 10_000, || watch("10,000 events a second"));
+}

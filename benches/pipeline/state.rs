@@ -1,0 +1,52 @@
+//! What ids cost to hold.
+
+use crate::contest::Run;
+use crate::support::broker::Broker;
+use crate::support::metrics::Metrics;
+use crate::workload::Workload;
+
+/// The accounted bytes of an id with one prediction and one outcome.
+const ACCOUNTED_BYTES: f64 = 49.0;
+
+pub fn memory(broker: &Broker) {
+    let workload = Workload { seconds: 30_000, ..Workload::new("long", 100_000_000) };
+    let totals = workload.produce(broker);
+
+    // Twelve and a half horizons, each of which keeps ten million ids.
+    let mut samples = Vec::new();
+    let steady = workload.task("default", "horizon = '2400s'\nsegments = ['country', 'channel']");
+    let pass = Run::spawn(broker, &steady).finish(totals, 1, |service, scrape| {
+        let metrics = Metrics::parse(scrape);
+        samples.push((
+            metrics.sum("events_total") / totals.events as f64,
+            service.process.usage().memory_bytes("VmRSS"),
+            metrics.sum("join_memory_bytes"),
+        ));
+    });
+    println!(
+        "\nSteady expiry, with scores and two segments: {:.2}M events per CPU-second",
+        pass.events as f64 / pass.cpu_seconds / 1e6
+    );
+    for tenth in 2..=10 {
+        let Some(&(_, resident, accounted)) = samples.iter().rfind(|(share, ..)| *share <= f64::from(tenth) / 10.0)
+        else {
+            continue;
+        };
+        let ids = accounted / ACCOUNTED_BYTES;
+        println!(
+            "  {:>3}% read: {:.1}M ids, {:.0} MB resident, {:.1} bytes an id",
+            tenth * 10,
+            ids / 1e6,
+            resident / 1e6,
+            resident / ids
+        );
+    }
+    println!("  peak: {:.0} MB", pass.peak_bytes / 1e6);
+
+    let pass = Run::spawn(broker, &workload.task("default", "")).finish(totals, 1, |_, _| ());
+    println!(
+        "100M ids held: peak {:.2} GB, {:.2}M events per CPU-second",
+        pass.peak_bytes / 1e9,
+        pass.events as f64 / pass.cpu_seconds / 1e6
+    );
+}

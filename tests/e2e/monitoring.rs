@@ -1,0 +1,235 @@
+//! Prometheus, Alertmanager, the dashboards and the status page, on live traffic.
+
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value;
+
+use crate::support::broker::Broker;
+use crate::support::model::Setting;
+use crate::support::process::{Process, free_port, output};
+use crate::support::service::{Service, config};
+use crate::support::{eventually, expect, fetched, http, now, project};
+use crate::{World, python};
+
+struct Prometheus {
+    port: u16,
+    _process: Process,
+}
+
+fn shipped(path: &str) -> String {
+    std::fs::read_to_string(project(path)).unwrap()
+}
+
+impl Prometheus {
+    /// The shipped configuration, sped up and pointed at loopback.
+    fn start(folder: &Path, service: &Service, alertmanager: u16) -> Self {
+        let config = shipped("config/prometheus/prometheus.yml")
+            .replace("15s", "1s")
+            .replace("alertmanager:9093", &format!("'127.0.0.1:{alertmanager}'"));
+        let config = config.replace("rules/*.yml", project("config/prometheus/rules/*.yml").to_str().unwrap());
+        let config = format!(
+            "{}static_configs: [{{ targets: ['127.0.0.1:{}'] }}]",
+            config.split("dns_sd_configs").next().unwrap(),
+            service.port
+        );
+        std::fs::write(folder.join("prometheus.yml"), config).unwrap();
+        let port = free_port();
+        let arguments = [
+            "--config.file=prometheus.yml",
+            "--storage.tsdb.path=tsdb",
+            &format!("--web.listen-address=127.0.0.1:{port}"),
+        ];
+        Self { port, _process: Process::spawn(Command::new("prometheus").current_dir(folder).args(arguments)) }
+    }
+
+    fn ask(&self, path: &str) -> Result<Value, String> {
+        http::get_ok(self.port, &format!("/api/v1/{path}"))
+            .map(|body| serde_json::from_str::<Value>(&body).unwrap()["data"].take())
+    }
+
+    fn query(&self, query: &str) -> Result<Vec<f64>, String> {
+        let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("query", query).finish();
+        let found = self.ask(&format!("query?{query}"))?;
+        Ok(found["result"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|sample| sample["value"][1].as_str().unwrap().parse().unwrap())
+            .collect())
+    }
+
+    fn assert_rules_are_healthy(&self) {
+        let groups = self.ask("rules").unwrap();
+        for rule in groups["groups"].as_array().unwrap().iter().flat_map(|group| group["rules"].as_array().unwrap()) {
+            assert_eq!(rule["health"], "ok", "{rule}");
+        }
+    }
+}
+
+fn assert_promtool_accepts(service: &Service, folder: &Path) {
+    std::fs::write(folder.join("scrape"), http::get_ok(service.port, "/metrics").unwrap()).unwrap();
+    output(
+        Command::new("promtool").args(["check", "metrics"]).stdin(std::fs::File::open(folder.join("scrape")).unwrap()),
+    );
+}
+
+#[test]
+fn exact_values_reach_prometheus_and_a_drop_reaches_a_webhook() {
+    let (mut world, folder, pages) =
+        (World::new(3, 2), tempfile::tempdir().unwrap(), Arc::new(Mutex::new(Vec::<Value>::new())));
+    let received = pages.clone();
+    let webhook = http::serve(move |_, body| {
+        received.lock().unwrap().push(serde_json::from_str(body).unwrap());
+        (200, String::new())
+    });
+    let routes = shipped("config/alertmanager/alertmanager.yml").replace("group_wait: 30s", "group_wait: 3s");
+    let routes = routes.replace(
+        r#"# webhook_configs: [{ url: "https://pager.example/hook" }]"#,
+        &format!("webhook_configs: [{{ url: 'http://127.0.0.1:{webhook}/' }}]"),
+    );
+    std::fs::write(folder.path().join("alertmanager.yml"), routes).unwrap();
+    let port = free_port();
+    let arguments = [
+        "--config.file=alertmanager.yml",
+        "--storage.path=.",
+        "--cluster.listen-address=",
+        &format!("--web.listen-address=127.0.0.1:{port}"),
+    ];
+    let _alertmanager = Process::spawn(Command::new(fetched("alertmanager")).current_dir(&folder).args(arguments));
+
+    world.send_new(1000);
+    let producer = world.broker.producer(&[]);
+    let mut rng = fastrand::Rng::with_seed(5);
+    let mut send_positives = |cases: u32, recall: f64, ages: std::ops::Range<u32>| {
+        for _ in 0..cases {
+            let (id, at) = (rng.u64(..), now() - rng.u32(ages.clone()));
+            producer.send(
+                "predictions",
+                None,
+                format!(
+                    r#"{{"id":{id},"model":"gbm","version":"v3","prediction":{},"timestamp":{at}}}"#,
+                    rng.f64() < recall
+                ),
+                now(),
+            );
+            producer.send("outcomes", None, format!(r#"{{"id":{id},"outcome":1,"timestamp":{at}}}"#), now());
+        }
+        producer.flush();
+    };
+    send_positives(20_000, 0.8, 0..200_000);
+    let service = Service::start(&world.config("windows = ['3d']\nmin_recall = 0.2"));
+    let prometheus = Prometheus::start(folder.path(), &service, port);
+    let cells = Setting::WEEK.cells(&world.sent, 0..=u32::MAX);
+    let [hits, misses] = [1, 0].map(|predicted| cells[&("m0".into(), 1, predicted)] as f64);
+    for name in ["streameval_recall", "model:streameval_recall:ratio"] {
+        eventually(name, || expect(prometheus.query(&format!("{name}{{model='m0'}}"))?, vec![hits / (hits + misses)]));
+    }
+    eventually("the baseline", || {
+        expect(prometheus.query("count(span:streameval_baseline:ratio) > bool 0")?, vec![1.0])
+    });
+    assert_eq!(prometheus.query("ALERTS{severity='critical'}"), Ok(Vec::new()));
+
+    send_positives(400, 0.45, 0..200);
+    let page = eventually("a page", || pages.lock().unwrap().first().cloned().ok_or("none yet".into()));
+    let [alert] = &page["alerts"].as_array().unwrap()[..] else { panic!("one drop makes one alert: {page}") };
+    assert_eq!(
+        ["alertname", "task", "model", "version"].map(|label| alert["labels"][label].as_str().unwrap()),
+        ["RecallDrop", "default", "gbm", "v3"]
+    );
+    let text = alert["annotations"]["description"].as_str().unwrap();
+    assert!(
+        ["Overall: 0.", "now, against a baseline of 0.", "cases in"].iter().all(|words| text.contains(words)),
+        "{text}"
+    );
+    prometheus.assert_rules_are_healthy();
+    assert_promtool_accepts(&service, folder.path());
+}
+
+fn queries(dashboard: &Value) -> Vec<String> {
+    let panels = dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array()).flatten();
+    let variables = dashboard["templating"]["list"].as_array().unwrap().iter().filter_map(|variable| {
+        let (series, label) =
+            variable["query"].as_str()?.strip_prefix("label_values(")?.strip_suffix(')')?.rsplit_once(", ")?;
+        Some(format!("count by ({label}) ({series})"))
+    });
+    panels.map(|target| target["expr"].as_str().unwrap().into()).chain(variables).collect()
+}
+
+#[test]
+fn demo_traffic_fills_every_dashboard_query_and_the_status_page() {
+    const HOSTILE: &str = r#"<img src=x onerror=alert(1)>"'</script>{{ . }}\"#;
+    let (broker, folder) = (Broker::start(), tempfile::tempdir().unwrap());
+    let demo = Service::with("demo", &config(&broker.address, folder.path().join("state"), ""), &[]).ready();
+    let producer = broker.producer(&[]);
+    producer.send(
+        "streameval-demo-tickets",
+        None,
+        serde_json::json!({ "model": HOSTILE, "prediction": "billing", "outcome": "billing" }).to_string(),
+        now(),
+    );
+    producer.send("streameval-demo-tickets", None, HOSTILE, now());
+    producer.flush();
+    let prometheus = Prometheus::start(folder.path(), &demo, free_port());
+
+    let screenshots = project("target/screenshots");
+    std::fs::create_dir_all(&screenshots).unwrap();
+    output(python("page.py").args([&format!("http://127.0.0.1:{}/", demo.port), HOSTILE]).arg(screenshots));
+
+    let dashboards: Vec<_> =
+        std::fs::read_dir(project("grafana/dashboards")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let all: Vec<_> = dashboards
+        .iter()
+        .flat_map(|path| queries(&serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()))
+        .collect();
+    assert!(all.len() > 60);
+    for query in all {
+        let values = [
+            ("$task", "fraud"),
+            ("$model", "champion"),
+            ("$version", ".*"),
+            ("$window", "5m"),
+            ("$__rate_interval", "1m"),
+        ];
+        let query = values.iter().fold(query, |query, (variable, value)| query.replace(variable, value));
+        eventually(&query, || {
+            prometheus.query(&query).and_then(|found| expect(found.iter().any(|value| value.is_finite()), true))
+        });
+    }
+    eventually("the demo's alert", || {
+        expect(prometheus.query("ALERTS{alertname='RecallDrop', model='champion'}")?, vec![1.0])
+    });
+    prometheus.assert_rules_are_healthy();
+    assert_promtool_accepts(&demo, folder.path());
+}
+
+#[test]
+fn dashboards_fit_grafanas_published_types() {
+    output(
+        Command::new("node")
+            .arg(project("tests/e2e/scripts/dashboards.mjs"))
+            .arg(project("grafana/dashboards"))
+            .current_dir(fetched("node")),
+    );
+}
+
+#[test]
+fn the_compose_file_is_valid_pinned_and_on_loopback() {
+    let compose = output(
+        Command::new(fetched("compose/bin/docker-compose"))
+            .current_dir(project(""))
+            .args(["config", "--format", "json"]),
+    );
+    let compose: Value = serde_json::from_str(&compose).unwrap();
+    for service in compose["services"].as_object().unwrap().values() {
+        assert!(
+            service["image"].as_str().is_none_or(|image| image.ends_with(|last: char| last.is_ascii_digit())),
+            "{service}"
+        );
+        assert!(service["ports"].as_array().unwrap().iter().all(|port| port["host_ip"] == "127.0.0.1"), "{service}");
+        let binds = service["volumes"].as_array().unwrap().iter().filter(|volume| volume["type"] == "bind");
+        binds.for_each(|volume| assert!(Path::new(volume["source"].as_str().unwrap()).exists(), "{volume}"));
+    }
+    output(Command::new("promtool").args(["check", "config"]).arg(project("config/prometheus/prometheus.yml")));
+}
