@@ -57,7 +57,7 @@ pub fn eval(_: &Broker) {
             );
             for (metric, wanted) in wanted.as_object().unwrap() {
                 assert!(
-                    (found[metric].as_f64().unwrap() - wanted.as_f64().unwrap()).abs() < 1e-4,
+                    (found[metric].as_f64().unwrap() - wanted.as_f64().unwrap()).abs() < 1e-3,
                     "{metric}: {} and {wanted}",
                     found[metric]
                 );

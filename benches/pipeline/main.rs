@@ -16,12 +16,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Benchmark = (&'static str, fn(&Broker));
 
-const BENCHMARKS: [Benchmark; 9] = [
+const BENCHMARKS: [Benchmark; 10] = [
     ("features", rates::features),
     ("peers", rates::peers),
     ("formats", rates::formats),
     ("shapes", rates::shapes),
     ("memory", state::memory),
+    ("versions", state::versions),
     ("latency", live::latency),
     ("scrape", live::scrape),
     ("idle", live::idle),

@@ -1,6 +1,6 @@
 //! What ids cost to hold.
 
-use crate::contest::Run;
+use crate::contest::{Run, check_totals};
 use crate::support::broker::Broker;
 use crate::support::metrics::Metrics;
 use crate::workload::Workload;
@@ -49,4 +49,21 @@ pub fn memory(broker: &Broker) {
         pass.peak_bytes / 1e9,
         pass.events as f64 / pass.cpu_seconds / 1e6
     );
+}
+
+/// The same ids spread over 200 versions and over 2.
+pub fn versions(broker: &Broker) {
+    println!();
+    for (name, ids, seconds) in [("idle", 2000, 600), ("busy", 4_000_000, 6 * 86_400)] {
+        let [few, many] = [2, 200].map(|versions| {
+            let workload = Workload { versions, seconds, ..Workload::new(&format!("{name}-{versions}"), ids) };
+            let totals = workload.produce(broker);
+            let mut run = Run::spawn(broker, &workload.task("default", "segments = ['country', 'channel']"));
+            run.catch_up(|_, _| ());
+            let resident = run.service.process.usage().memory_bytes("VmRSS");
+            check_totals(&run.service.scrape(), totals, 1);
+            resident
+        });
+        println!("{name}, {} scored pairs each: {:.0} KB a version", ids / 200, (many - few) / 198.0 / 1e3);
+    }
 }

@@ -97,7 +97,9 @@ impl TaskStatus {
             return Some(self.obstacle().unwrap_or_else(|| "restoring its state".into()));
         }
         let lag: u64 = self.restored().flat_map(|shard| &shard.lag_records).sum();
-        self.restored().any(|shard| !shard.ready).then(|| format!("catching up, with {lag} records to go"))
+        self.restored()
+            .any(|shard| !shard.ready)
+            .then(|| self.obstacle().unwrap_or_else(|| format!("catching up, with {lag} records to go")))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Whether the brokers answer, and what they say of a task's topics.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 use rdkafka::config::RDKafkaLogLevel;
@@ -60,14 +60,10 @@ impl Cluster {
         })
     }
 
-    /// Takes in what the client has to say, waiting up to `timeout` for it.
-    pub(super) fn listen(&self, timeout: Duration) {
-        let mut wait = timeout;
-        for _ in 0..100 {
-            if self.consumer.poll(std::mem::take(&mut wait)).is_none() {
-                break;
-            }
-        }
+    /// Takes in what the client has to say for this long, or until the group has news.
+    pub(super) fn listen(&self, length: Duration) {
+        let deadline = Instant::now() + length;
+        while Instant::now() < deadline && self.consumer.poll(deadline - Instant::now()).is_some() {}
     }
 
     /// An error says in plain words what stands in the way.
@@ -103,11 +99,13 @@ impl Cluster {
     }
 
     fn explain(&self, topic: &str, code: Code) -> anyhow::Error {
-        self.listen(Duration::ZERO);
+        self.listen(TIMEOUT / 10);
         let brokers = &self.brokers;
         match (code, self.consumer.context().trouble()) {
             (Code::UnknownTopicOrPartition | Code::UnknownTopic, _) => {
-                anyhow!("the topic {topic:?} does not exist on {brokers}; create it, or correct the task's `topic`")
+                anyhow!(
+                    "the topic {topic:?} does not exist on {brokers}; create it, or correct the task's `topic` (\"\" means no outcomes topic)"
+                )
             }
             (Code::TopicAuthorizationFailed, _) => {
                 anyhow!("Kafka denies access to the topic {topic:?}; grant Read on it")

@@ -105,7 +105,9 @@ impl Reader {
             ("queued.min.messages", "8000"),
             ("queued.max.messages.kbytes", "16384"),
             ("fetch.queue.backoff.ms", "2"),
-            ("fetch.wait.max.ms", "250"),
+            // A trickle of records is gathered for a moment, since each fetch costs more than a hundred of them.
+            ("fetch.min.bytes", "8192"),
+            ("fetch.wait.max.ms", "100"),
         ];
         // The batch call would print the log itself. The group's client reports the same troubles.
         let mut consumer: BaseConsumer<Context> = client::create(kafka, tuning, &fixed, RDKafkaLogLevel::Emerg)?;

@@ -192,3 +192,20 @@ fn mending_a_wrong_path_reads_the_topic_again() {
     Service::start(&world.config(""))
         .wait_for_cells(WEEK, &crate::support::model::Setting::WEEK.cells(&world.sent, 0..=u32::MAX));
 }
+
+#[test]
+fn records_deleted_under_a_running_service_are_counted_as_lost() {
+    let mut world = World::new(1, 1);
+    let service = Service::start(&world.config(""));
+    service.process.signal("STOP");
+    // Far more than one fetch, which may already be on its way.
+    world.send_new(10_000);
+    ["predictions", "outcomes"].iter().for_each(|topic| world.broker.delete_records(topic));
+    world.send_new(100);
+    service.process.signal("CONT");
+    eventually("every record to be accounted for", || {
+        let metrics = service.scrape();
+        expect(metrics.sum("events_total") + metrics.sum("lost_records_total"), world.sent.len() as f64)
+    });
+    assert!(service.scrape().sum("lost_records_total") > 0.0);
+}

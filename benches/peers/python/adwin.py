@@ -11,12 +11,12 @@ from river import drift
 def main() -> None:
     detector = drift.ADWIN()
     for minute, line in enumerate(sys.stdin.buffer.read().split(b"\n")):
-        before, changed = detector.estimation, False
+        before = detector.estimation
         for case in line:
             detector.update(case - 48)
-            changed |= detector.drift_detected
-        if changed and detector.estimation < before:
-            print(minute)
+            # The next update resets the detector, so the direction must be read now.
+            if detector.drift_detected and detector.estimation < before:
+                print(minute)
 
 
 if __name__ == "__main__":

@@ -50,24 +50,27 @@ pub fn run(options: &Options) -> Result<()> {
     print(&format!(
         "Status page  http://{address}/\nMetrics      http://{address}/metrics\nCtrl-C stops the demo.\n\n"
     ))?;
-    let (monitor, has_topics) = (service.monitor.clone(), embedded.is_some());
+    while let Some(Err(error)) = embedded.is_none().then(|| create_topics(&kafka, &TOPICS, PARTITIONS)) {
+        tracing::warn!("{error:#}; retrying");
+        sleep(RETRY);
+    }
+    // The past must be in place first, or the service would take its end for the present.
+    let start = wall_clock();
+    let mut traffic = Traffic::new(start - 30, start + BREAKS_AFTER);
+    (start - HISTORY..start).try_for_each(|second| traffic.send_second(second, &writer))?;
+    writer.flush()?;
+    let monitor = service.monitor.clone();
     spawn(move || {
-        while let Some(Err(error)) = (!has_topics).then(|| create_topics(&kafka, &TOPICS, PARTITIONS)) {
-            tracing::warn!("{error:#}; retrying");
-            sleep(RETRY);
-        }
-        if let Err(error) = perform(&writer, &monitor) {
+        if let Err(error) = perform(traffic, start, &writer, &monitor) {
             tracing::error!("the demo's traffic has stopped: {error:#}");
         }
     });
     service.run()
 }
 
-fn perform(writer: &Writer, monitor: &Monitor) -> Result<()> {
-    let start = wall_clock();
-    let mut traffic = Traffic::new(start - 30, start + BREAKS_AFTER);
+fn perform(mut traffic: Traffic, start: Seconds, writer: &Writer, monitor: &Monitor) -> Result<()> {
     let (redraws, mut drawn_lines) = (std::io::stdout().is_terminal(), 0);
-    for second in start - HISTORY.. {
+    for second in start.. {
         while wall_clock() < second {
             sleep(Duration::from_millis(100));
         }

@@ -49,7 +49,7 @@ struct Message {
 }
 
 pub struct Traffic {
-    pub live_from: Seconds,
+    live_from: Seconds,
     /// From then on the champion misses more than half of the fraud.
     pub breaks_at: Seconds,
     /// By the second in which each is to be sent.

@@ -26,8 +26,8 @@ use super::{Ledger, Rules, Seconds};
 
 /// Score bins start exact, and are merged two by two whenever a tier holds more than this.
 const MAX_SCORE_CELLS: usize = 7000;
-/// With a single window that never slides, far finer bins cost next to nothing.
-const MAX_TIMELESS_SCORE_CELLS: usize = 100_000;
+/// With a single window that never slides, finer bins cost next to nothing.
+const MAX_TIMELESS_SCORE_CELLS: usize = 25_000;
 
 pub type SharedBoard = Arc<RwLock<Board>>;
 

@@ -24,6 +24,7 @@ pub const POLICY: &str =
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:";
 
 const TREND_POINTS: Seconds = 30;
+const TREND_POINT_CASES: f64 = 20.0;
 const CURVE_POINTS: f64 = 100.0;
 const MAX_ROWS: usize = 12;
 
@@ -96,17 +97,21 @@ fn keep_weakest(rows: &mut Value) {
     }
 }
 
-/// Overall recall and precision through the window, at the middle of each step as a share of it.
+/// Overall recall and precision through the window. A point takes as long as its cases need.
 fn trend(model: &Model, clock: Seconds, length: Seconds, whole: bool) -> Value {
-    let step = length.div_ceil(TREND_POINTS);
     let from = clock.saturating_sub(length);
-    let recent = &model.history[model.history.partition_point(|&(start, _)| start < from)..];
-    let point = |buckets: &[(Seconds, ClassCounts)]| {
-        let counts: ClassCounts = buckets.iter().map(|&(_, counts)| counts).sum();
-        let middle = (buckets[0].0 / step * step + step / 2).clamp(from, clock);
-        json!({ "x": f64::from(middle - from) / f64::from(length), "recall": counts.recall(), "precision": counts.precision().filter(|_| whole) })
-    };
-    recent.chunk_by(|one, other| one.0 / step == other.0 / step).map(point).collect()
+    let recent = model.history.iter().rev().take_while(|&&(start, _)| start >= from);
+    let (mut points, mut counts, mut end) = (Vec::new(), ClassCounts::default(), clock);
+    for &(start, bucket) in recent {
+        counts = [counts, bucket].into_iter().sum();
+        if end - start >= length / TREND_POINTS && counts.actual() >= TREND_POINT_CASES {
+            let x = f64::from(start.midpoint(end) - from) / f64::from(length);
+            points
+                .push(json!({ "x": x, "recall": counts.recall(), "precision": counts.precision().filter(|_| whole) }));
+            (counts, end) = (ClassCounts::default(), start);
+        }
+    }
+    points.into()
 }
 
 /// False-positive rate, recall and precision, thinned to the points that show.

@@ -51,7 +51,7 @@ function card(model, task) {
     html("div", { class: "bar" },
       html("h3", {}, model.model, " ", html("span", { class: "soft" }, model.version)),
       hasDropped(model) && html("span", { class: "pill bad" }, "recall below its usual level"),
-      html("span", { class: "soft end" }, `${count(model.metrics.pairs)} pairs in ${task.window}`)),
+      html("span", { class: "soft end" }, `${count(model.metrics.pairs)} ${model.metrics.pairs === 1 ? "pair" : "pairs"} in ${task.window}`)),
     headline(model, binary),
     model.metrics.pairs > 0 && html("div", { class: "panels" },
       panel(legend, trendChart({ ...model, trend: model.trend.map((point) => (binary ? point : { ...point, precision: null })) }, task.window), "wide"),
@@ -71,7 +71,7 @@ function pipeline({ events, delay, lag, rejections }) {
   return html("div", { class: "card panels" },
     panel("Events", list(["", ...columns], ["predictions", "outcomes"].map((stream) => [stream, ...columns.map((column) => count(events[stream][column]))]))),
     panel("Timing", list([], timing)),
-    why.length > 0 && panel("Rejected since the last start", list(["stream", "reason", "count", "why", "such as"], why, "text"), "wide rejections"));
+    why.length > 0 && panel("Rejected since the last start", list(["stream", "reason", "count", "why", "such as"], why, "text"), "rejections"));
 }
 
 function section(task) {

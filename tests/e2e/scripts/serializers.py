@@ -25,9 +25,11 @@ SCHEMAS = []
 
 class Registry(BaseHTTPRequestHandler):
     def answer(self, status, body):
+        content = json.dumps(body).encode()
         self.send_response(status)
+        self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
+        self.wfile.write(content)
 
     def path_parts(self):
         return [unquote(part) for part in urlparse(self.path).path.split("/")[1:]]
