@@ -8,11 +8,13 @@ use streameval::kafka::{Topic, sample};
 use tempfile::TempDir;
 
 use crate::support::broker::Broker;
-use crate::support::http;
 use crate::support::metrics::Metrics;
 use crate::support::process::output;
 use crate::support::service::Service;
+use crate::support::{eventually, expect, http};
 use crate::workload::{Totals, Workload};
+
+pub const NO_CHECKPOINTS: &str = "checkpoint_interval = '1d'";
 
 #[derive(Clone, Copy, serde::Deserialize, serde::Serialize)]
 pub struct Pass {
@@ -74,7 +76,7 @@ pub fn bare_loop(brokers: &str, partitions: u32, topics: &[String]) {
 pub struct Run {
     pub config: String,
     pub service: Service,
-    _state: TempDir,
+    state: TempDir,
 }
 
 impl Run {
@@ -89,7 +91,7 @@ impl Run {
         Self {
             service: Service::with("run", &config, &[("RUST_LOG", "streameval=info,streameval::service=debug")]),
             config,
-            _state: state,
+            state,
         }
     }
 
@@ -108,9 +110,17 @@ impl Run {
         began.elapsed().as_secs_f64()
     }
 
-    /// Catches up, and checks the totals.
+    /// Catches up and checks the totals. A short run would end before any checkpoint is due, so
+    /// the CPU time runs on until one has been stored, unless they are set not to come.
     pub fn finish(&mut self, totals: Totals, tasks: u64, on_scrape: impl FnMut(&Service, &str)) -> Pass {
         let seconds = self.catch_up(on_scrape);
+        let stored = |folder: std::fs::DirEntry| {
+            folder.path().read_dir().unwrap().any(|file| file.unwrap().path().extension().unwrap() == "checkpoint")
+        };
+        let group = self.state.path().read_dir().unwrap().next().unwrap().unwrap().path();
+        if !self.config.contains(NO_CHECKPOINTS) {
+            eventually("a checkpoint", || expect(group.read_dir().unwrap().flatten().all(stored), true));
+        }
         let usage = self.service.process.usage();
         let pass = Pass {
             events: totals.events * tasks,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rdkafka::producer::BaseRecord;
 
-use crate::contest::{Run, spread};
+use crate::contest::{NO_CHECKPOINTS, Run, spread};
 use crate::support::broker::Broker;
 use crate::support::service::Service;
 use crate::support::{http, now};
@@ -76,8 +76,7 @@ pub fn latency(broker: &Broker) {
     for ids in [2_000_000, 20_000_000] {
         let workload = Workload { delay_seconds: 10, ..Workload::new(&format!("live-{ids}"), ids) };
         let totals = workload.produce(broker);
-        // The oldest ids fall due at once, so expiry runs while the probes do.
-        let mut run = Run::spawn(broker, &workload.task("default", "horizon = '2300s'"));
+        let mut run = Run::spawn(broker, &workload.task("default", "horizon = '1d'"));
         run.finish(totals, 1, |_, _| ());
         run.service.process.signal("TERM");
         run.service.process.wait();
@@ -89,7 +88,7 @@ pub fn latency(broker: &Broker) {
             .max()
             .unwrap();
 
-        run.config = format!("checkpoint_interval = '1d'\n{}", run.config);
+        run.config = format!("{NO_CHECKPOINTS}\n{}", run.config);
         run.service = Service::spawn(&run.config);
         let restart = run.catch_up(|_, _| ());
         let held = run.service.scrape().sum("join_memory_bytes") / 49e6;
@@ -97,10 +96,13 @@ pub fn latency(broker: &Broker) {
             "{held:.1}M ids: a checkpoint pauses reading for {pause} ms at most; a restart is ready {restart:.1} s after its assignment"
         );
 
-        let delays = under_load(broker, &workload, 100_000, || {
-            sleep(Duration::from_secs(10));
-            probe(broker, &workload, &run.service, Duration::from_secs(45))
-        });
+        // A shorter horizon makes a fifth of the ids overdue, so every table expires while the probes run.
+        run.service.process.signal("TERM");
+        run.service.process.wait();
+        run.service = Service::spawn(&run.config.replace("horizon = '1d'", "horizon = '2000s'"));
+        run.catch_up(|_, _| ());
+        let delays =
+            under_load(broker, &workload, 100_000, || probe(broker, &workload, &run.service, Duration::from_secs(45)));
         let [median, most, longest] = [500, 990, 1000].map(|thousandth| delays[(delays.len() - 1) * thousandth / 1000]);
         println!(
             "  at 100,000 events a second, {} probes show after: median {median:.0} ms, 99% {most:.0} ms, longest {longest:.0} ms",

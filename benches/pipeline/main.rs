@@ -16,8 +16,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Benchmark = (&'static str, fn(&Broker));
 
-const BENCHMARKS: [Benchmark; 10] = [
+const BENCHMARKS: [Benchmark; 11] = [
     ("features", rates::features),
+    ("checkpoints", rates::checkpoints),
     ("peers", rates::peers),
     ("formats", rates::formats),
     ("shapes", rates::shapes),

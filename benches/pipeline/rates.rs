@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::contest::{Contestant, Run, bare, compare, run_peer, streameval};
+use crate::contest::{Contestant, NO_CHECKPOINTS, Run, bare, compare, run_peer, streameval};
 use crate::rounds;
 use crate::support::broker::Broker;
 use crate::support::{fetched, project};
@@ -17,15 +17,30 @@ pub fn features(broker: &Broker) {
         let settings = format!("{top}\n{}", workload.task("default", task));
         Box::new(move || streameval(broker, &settings, totals))
     };
-    let contestants: [Contestant; 6] = [
+    let contestants: [Contestant; 5] = [
         ("Default settings, scores included", with("", "")),
         ("Bare consume loop", Box::new(|| bare(broker, &workload, totals))),
         ("Plain counting", with("", "predictions.score = 'unused'")),
         ("Scores and two segments", with("", "segments = ['country', 'channel']")),
-        ("No checkpoint while catching up", with("checkpoint_interval = '1d'", "")),
         ("`co_partitioned`", with("", "co_partitioned = true")),
     ];
     compare("Features", rounds(), &contestants);
+}
+
+/// Long enough for checkpoints to come at their own pace, with ten million ids under steady expiry.
+pub fn checkpoints(broker: &Broker) {
+    let workload = Workload { seconds: 7500, ..Workload::new("long", IDS * 5 / 2) };
+    let totals = workload.produce(broker);
+    let with = |top: &str| {
+        let settings = format!("{top}\n{}", workload.task("default", "horizon = '2400s'"));
+        Box::new(move || streameval(broker, &settings, totals))
+    };
+    let contestants: [Contestant; 3] = [
+        ("Default settings", with("")),
+        ("No checkpoints", with(NO_CHECKPOINTS)),
+        ("Bare consume loop", Box::new(|| bare(broker, &workload, totals))),
+    ];
+    compare("Checkpoints under steady expiry", rounds(), &contestants);
 }
 
 pub fn peers(broker: &Broker) {

@@ -23,10 +23,7 @@ pub fn memory(broker: &Broker) {
             metrics.sum("join_memory_bytes"),
         ));
     });
-    println!(
-        "\nSteady expiry, with scores and two segments: {:.2}M events per CPU-second",
-        pass.events as f64 / pass.cpu_seconds / 1e6
-    );
+    println!("\nSteady expiry, with scores and two segments");
     for tenth in 2..=10 {
         let Some(&(_, resident, accounted)) = samples.iter().rfind(|(share, ..)| *share <= f64::from(tenth) / 10.0)
         else {
@@ -44,11 +41,7 @@ pub fn memory(broker: &Broker) {
     println!("  peak: {:.0} MB", pass.peak_bytes / 1e6);
 
     let pass = Run::spawn(broker, &workload.task("default", "")).finish(totals, 1, |_, _| ());
-    println!(
-        "100M ids held: peak {:.2} GB, {:.2}M events per CPU-second",
-        pass.peak_bytes / 1e9,
-        pass.events as f64 / pass.cpu_seconds / 1e6
-    );
+    println!("100M ids held: peak {:.2} GB", pass.peak_bytes / 1e9);
 }
 
 /// The same ids spread over 200 versions and over 2.

@@ -9,7 +9,7 @@ use super::budget::Claim;
 use super::notices::{Address, Rejections};
 use super::saver::Saver;
 use super::{TaskContext, clock, resume};
-use crate::checkpoint::{Archive, Cursor, Progress, TopicProgress};
+use crate::checkpoint::{Activity, Archive, Cursor, Progress, TopicProgress};
 use crate::config::Task;
 use crate::decode::{Decoder, Envelope, Feed};
 use crate::engine::{Arrival, Engine, FUTURE_SLACK, Id, Seconds, Stream};
@@ -284,6 +284,8 @@ impl Shard {
                 .sum()
         });
         let began = feeds.iter().filter_map(|feed| feed.began()).min();
+        // Where predictions bring their own outcomes, a feed that never began is not missed.
+        let is_expected = |feed: &Activity| feed.newest.is_some() || !self.engine.has_used(Stream::Outcomes);
         let oldest_unread = topics.iter().filter_map(clock::backlog_time).min();
         ShardStatus {
             board: self.engine.board(),
@@ -293,9 +295,11 @@ impl Shard {
             lag_records: lag_records.collect(),
             lost_records: topics.iter().map(|topic| topic.lost_records).collect(),
             lost_at: *lost_at,
-            feeds: feeds
-                .each_ref()
-                .map(|feed| began.map(|began| (feed.newest.unwrap_or(began), feed.normal_silence(began)))),
+            feeds: feeds.each_ref().map(|feed| {
+                began
+                    .filter(|_| is_expected(feed))
+                    .map(|began| (feed.newest.unwrap_or(began), feed.normal_silence(began)))
+            }),
             saved_at: self.saver.saved_at,
             saving_fails: self.saver.failing,
             misplaced_ids: self.has_misplaced_ids(now),

@@ -152,4 +152,7 @@ fn windows_drain_when_traffic_stops() {
             [Some(0.0), None, Some(1.0)],
         )
     });
+    eventually("a task of complete pairs to expect no outcomes feed", || {
+        expect(service.scrape().select("normal_silence_seconds").len(), 1)
+    });
 }

@@ -97,3 +97,11 @@ fn an_absent_broker_is_said_plainly_and_waited_for() {
     assert_eq!((status("/healthz"), status("/readyz"), service.scrape().get("kafka_up")), (200, 503, Some(0.0)));
     service.stop();
 }
+
+#[test]
+fn the_manual_lists_every_metric() {
+    let manual = std::fs::read_to_string(crate::support::project("docs/metrics.md")).unwrap();
+    for (name, _) in streameval::export::prometheus::METRICS {
+        assert!(manual.contains(&format!("`{name}`")) || manual.contains(&format!("`{name}{{")), "{name}");
+    }
+}

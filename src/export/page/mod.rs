@@ -100,7 +100,9 @@ fn keep_weakest(rows: &mut Value) {
 /// Overall recall and precision through the window. A point takes as long as its cases need.
 fn trend(model: &Model, clock: Seconds, length: Seconds, whole: bool) -> Value {
     let from = clock.saturating_sub(length);
-    let recent = model.history.iter().rev().take_while(|&&(start, _)| start >= from);
+    // The clock is the slowest shard's, so others may have buckets past it.
+    let recent =
+        model.history.iter().rev().skip_while(|&&(start, _)| start > clock).take_while(|&&(start, _)| start >= from);
     let (mut points, mut counts, mut end) = (Vec::new(), ClassCounts::default(), clock);
     for &(start, bucket) in recent {
         counts = [counts, bucket].into_iter().sum();
