@@ -16,12 +16,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Benchmark = (&'static str, fn(&Broker));
 
-const BENCHMARKS: [Benchmark; 11] = [
+const BENCHMARKS: [Benchmark; 12] = [
     ("features", rates::features),
     ("checkpoints", rates::checkpoints),
     ("peers", rates::peers),
     ("formats", rates::formats),
     ("shapes", rates::shapes),
+    ("expiry", state::expiry),
     ("memory", state::memory),
     ("versions", state::versions),
     ("latency", live::latency),

@@ -32,7 +32,8 @@ pub fn checkpoints(broker: &Broker) {
     let workload = Workload { seconds: 7500, ..Workload::new("long", IDS * 5 / 2) };
     let totals = workload.produce(broker);
     let with = |top: &str| {
-        let settings = format!("{top}\n{}", workload.task("default", "horizon = '2400s'"));
+        let settings =
+            format!("{top}\n{}", workload.task("default", "horizon = '2400s'\nsegments = ['country', 'channel']"));
         Box::new(move || streameval(broker, &settings, totals))
     };
     let contestants: [Contestant; 3] = [

@@ -8,12 +8,10 @@ use crate::workload::Workload;
 /// The accounted bytes of an id with one prediction and one outcome.
 const ACCOUNTED_BYTES: f64 = 49.0;
 
-pub fn memory(broker: &Broker) {
-    let workload = Workload { seconds: 30_000, ..Workload::new("long", 100_000_000) };
-    let totals = workload.produce(broker);
-
-    // Twelve and a half horizons, each of which keeps ten million ids.
-    let mut samples = Vec::new();
+pub fn expiry(broker: &Broker) {
+    // Twelve and a half horizons.
+    let workload = Workload { seconds: 30_000, ..Workload::new("steady", 25_000_000) };
+    let (totals, mut samples) = (workload.produce(broker), Vec::new());
     let steady = workload.task("default", "horizon = '2400s'\nsegments = ['country', 'channel']");
     let pass = Run::spawn(broker, &steady).finish(totals, 1, |service, scrape| {
         let metrics = Metrics::parse(scrape);
@@ -39,7 +37,11 @@ pub fn memory(broker: &Broker) {
         );
     }
     println!("  peak: {:.0} MB", pass.peak_bytes / 1e6);
+}
 
+pub fn memory(broker: &Broker) {
+    let workload = Workload { seconds: 30_000, ..Workload::new("long", 100_000_000) };
+    let totals = workload.produce(broker);
     let pass = Run::spawn(broker, &workload.task("default", "")).finish(totals, 1, |_, _| ());
     println!("100M ids held: peak {:.2} GB", pass.peak_bytes / 1e9);
 }

@@ -199,7 +199,7 @@ impl Engine {
     /// Forgets some of the ids whose time is up; regular calls forget them all.
     pub fn expire_some(&mut self) {
         self.join.flush(&mut self.journal);
-        self.join.expire(self.rules.keep() / 16, STEP_ROWS, &mut self.journal);
+        self.join.expire(self.rules.keep() / 10, STEP_ROWS, &mut self.journal);
         self.join.make_room(&mut self.journal);
     }
 

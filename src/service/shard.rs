@@ -214,7 +214,12 @@ impl Shard {
         if self.started.iter().all(|partitions| !partitions.is_empty()) {
             let silence_is_an_outcome =
                 self.task().rules.default_outcome.is_some() && !self.task().outcomes.topic.is_empty();
-            self.engine.advance(clock::clock(&self.progress, now, silence_is_an_outcome));
+            let clock = clock::clock(&self.progress, now, silence_is_an_outcome);
+            // While catching up the clock races, and expiry has to keep pace with it.
+            if clock > self.engine.clock() {
+                self.engine.advance(clock);
+                self.engine.expire_some();
+            }
         }
         self.engine.try_publish()
     }

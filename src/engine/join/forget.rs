@@ -86,6 +86,12 @@ impl Memory {
         0.5_f64.powi(self.sample().halvings as i32)
     }
 
+    /// Tables are visited in turn, so that a small budget starves none.
+    fn take_turn(&mut self) -> usize {
+        self.next_table = (self.next_table + 1) % TABLES;
+        self.next_table
+    }
+
     fn table_rows_at(&self, fill: f64) -> usize {
         ((self.allowance_bytes as f64 * fill) as usize).saturating_sub(self.ahead_bytes) / ROW_BYTES / TABLES
     }
@@ -104,8 +110,12 @@ impl Join {
     pub fn expire(&mut self, slack: Seconds, max_rows: usize, journal: &mut Journal) {
         let before = self.clock.saturating_sub(self.keep);
         let mut visited = 0;
-        for table in 0..TABLES {
-            if visited < max_rows && self.tables[table].oldest.saturating_add(slack) < before {
+        for _ in 0..TABLES {
+            if visited >= max_rows {
+                return;
+            }
+            let table = self.memory.take_turn();
+            if self.tables[table].oldest.saturating_add(slack) < before {
                 visited += self.tables[table].len();
                 self.forget(table, 0, Unsettled::Keep, journal, |row| row.kept_from < before);
             }
@@ -120,8 +130,7 @@ impl Join {
             if self.memory.fill() <= FORGET_SETTLED_FROM || visited >= ROOM_STEP_ROWS {
                 return;
             }
-            let table = self.memory.next_table;
-            self.memory.next_table = (table + 1) % TABLES;
+            let table = self.memory.take_turn();
             let (rows, (searched_rows, searched_at)) = (self.tables[table].len(), self.memory.searched[table]);
             if rows > searched_rows + searched_rows / 64 || self.clock > searched_at.saturating_add(wait / 64) {
                 visited += rows;
