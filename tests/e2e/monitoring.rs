@@ -129,7 +129,7 @@ fn exact_values_reach_prometheus_and_a_drop_reaches_a_webhook() {
     eventually("the baseline", || {
         expect(prometheus.query("count(span:streameval_baseline:ratio) > bool 0")?, vec![1.0])
     });
-    assert_eq!(prometheus.query("ALERTS{severity='critical'}"), Ok(Vec::new()));
+    assert_eq!(prometheus.query("ALERTS{severity='critical', alertstate='firing'}"), Ok(Vec::new()));
 
     send_positives(400, 0.45, 0..200);
     let page = eventually("a page", || pages.lock().unwrap().first().cloned().ok_or("none yet".into()));

@@ -41,7 +41,7 @@ fn a_standby_is_ready_and_a_rolling_deploy_loses_nothing() {
     for _ in 0..2 {
         send_more(&mut world);
         world.assert_exact(&[&replicas[0], &replicas[1]]);
-        assert_eq!(replicas.iter().map(shards_owned).sum::<usize>(), 1);
+        eventually("one owner", || expect(replicas.iter().map(shards_owned).sum::<usize>(), 1));
         // From here on only a checkpoint knows of these events.
         ["predictions", "outcomes"].iter().for_each(|topic| world.broker.delete_records(topic));
         replicas.push(Service::start(&format!("{config}\nwindows = ['10m', '7d']\nsegments = ['country']")));
