@@ -250,7 +250,7 @@ impl Shard {
         {
             tracing::warn!(
                 task = self.task().name,
-                "ids fill `max_memory`, so some are forgotten early or rejected as `limit`; raise it, or shorten `horizon`"
+                "ids nearly fill `max_memory`, past which some are forgotten early or rejected; raise it, or shorten `horizon`"
             );
             self.warned_of_memory = Some(Instant::now());
         }
