@@ -1,7 +1,5 @@
 //! Turns the values of a record into the events of one stream.
 
-use std::borrow::Cow;
-
 use super::time::{BadTime, parse_time};
 use super::values::{Kind, Slot, Value, Values, parse_number};
 use super::walk::MAX_ITEMS;
@@ -92,12 +90,14 @@ impl Mapping {
     }
 
     /// Whether `where` keeps the record as a whole (no item), or one element of `each`.
+    #[inline(always)]
     pub fn keeps(&self, values: &Values, item: Option<usize>) -> bool {
         let mut relevant = self.conditions.iter().filter(|(slot, _)| matches!(slot, Slot::Column(_)) == item.is_some());
         relevant.all(|(slot, wanted)| {
-            let found = values.get(*slot, item.unwrap_or(0)).canonical();
+            let spare = &mut String::new();
+            let found = values.get(*slot, item.unwrap_or(0)).canonical(spare);
             wanted.iter().any(|wanted| {
-                **wanted == *found || (matches!(&wanted[..], b"true" | b"false") && wanted.eq_ignore_ascii_case(&found))
+                **wanted == *found || (matches!(&wanted[..], b"true" | b"false") && wanted.eq_ignore_ascii_case(found))
             })
         })
     }
@@ -142,8 +142,8 @@ impl Mapping {
         sink: &mut impl Sink,
     ) -> Result<(), Rejection> {
         let get = |slot: Option<Slot>| slot.map(|slot| values.get(slot, item)).unwrap_or_default();
-        let outcome = class(get(self.outcome), Part::Outcome)?;
-        let outcome = outcome.as_deref();
+        let (spare_outcome, spare_class) = (&mut String::new(), &mut String::new());
+        let outcome = class(get(self.outcome), Part::Outcome, spare_outcome)?;
         if self.stream == Stream::Outcomes {
             outcome.ok_or(missing(Part::Outcome))?;
             let id = self.id(values, item, envelope.key())?.ok_or(missing(Part::Id))?;
@@ -156,8 +156,7 @@ impl Mapping {
         }
 
         let score = self.score(get(self.score));
-        let logged = class(get(self.prediction), Part::Prediction)?;
-        let class = match &logged {
+        let class = match class(get(self.prediction), Part::Prediction, spare_class)? {
             Some(class) => class,
             None => self.decide(get(self.score), score)?,
         };
@@ -179,6 +178,7 @@ impl Mapping {
         sink.event(&Event { id, at: self.time(get(self.timestamp), envelope)?, prediction: Some(prediction), outcome })
     }
 
+    #[inline(always)]
     fn id(&self, values: &Values, item: usize, key: Option<&[u8]>) -> Result<Option<Id>, Rejection> {
         let mut id = Id::default();
         for &slot in &self.id {
@@ -201,7 +201,7 @@ impl Mapping {
             }
             // A binary key must not lose bytes that happen to be spaces.
             id = if value.kind == Kind::Number {
-                id.with(&value.canonical())
+                id.with(value.canonical(&mut String::new()))
             } else {
                 id.with(without_zero_fraction(value.bytes))
             };
@@ -209,6 +209,7 @@ impl Mapping {
         Ok(Some(id))
     }
 
+    #[inline(always)]
     fn score(&self, value: Value) -> Option<f64> {
         let decision = self.decision.as_ref().filter(|_| !value.bytes.is_empty())?;
         let text = value.bytes.trim_ascii();
@@ -224,6 +225,7 @@ impl Mapping {
         Ok(if score >= threshold { decision.positive.as_bytes() } else { decision.negative.as_bytes() })
     }
 
+    #[inline(always)]
     fn time(&self, value: Value, envelope: &impl Envelope) -> Result<Seconds, Rejection> {
         // Protobuf reads a time that was never set as 0.
         if value.is_blank() || (value.bytes == b"0" && envelope.timestamp().is_some()) {
@@ -237,12 +239,12 @@ impl Mapping {
     }
 }
 
-#[inline]
-fn class(value: Value<'_>, part: Part) -> Result<Option<Cow<'_, [u8]>>, Rejection> {
+#[inline(always)]
+fn class<'a>(value: Value<'a>, part: Part, spare: &'a mut String) -> Result<Option<&'a [u8]>, Rejection> {
     if value.is_nested() {
         return Err(Reason::UnknownClass.at(part, "is an array or an object; extend the path to the class inside it"));
     }
-    Ok((!value.is_blank_or_nan()).then(|| value.canonical()))
+    Ok((!value.is_blank_or_nan()).then(|| value.canonical(spare)))
 }
 
 fn name(value: Value<'_>, part: Part) -> Result<&[u8], Rejection> {

@@ -14,10 +14,10 @@ use extractor::Extractor;
 use formats::{Fault, Reader};
 use paths::Node;
 pub use time::parse_time;
+use walk::Survey;
 pub use walk::Surveyed;
-use walk::{Pick, Survey};
 
-use crate::config::{Field, Registry, Task};
+use crate::config::{Field, Format, Registry, Task};
 use crate::engine::{Arrival, Engine, Event, Part, Reason, Rejection, Seconds, Stream};
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
@@ -111,15 +111,12 @@ impl Decoder {
     pub fn for_json(task: &Task, streams: &[Stream]) -> Result<Self> {
         let extractor = Extractor::new(task, streams);
         let tree = extractor.tree().with_context(|| task.key(streams[0]))?;
-        Ok(Self { extractor, tree, reader: Reader::Json })
+        Ok(Self { extractor, tree, reader: Reader::new(&Format::Json, None)? })
     }
 
     /// A record without a payload is a tombstone. After an error, the record must be offered again.
     pub fn decode(&mut self, payload: Option<&[u8]>, envelope: &impl Envelope, sink: &mut impl Sink) -> Result<()> {
-        self.extractor.values.clear();
-        match payload
-            .map(|payload| self.reader.read(payload, envelope, &Pick::root(&self.tree), &mut self.extractor.values))
-        {
+        match payload.map(|payload| self.reader.pick(payload, envelope, &self.tree, &mut self.extractor.values)) {
             None => sink.filtered(self.extractor.mappings[0].stream),
             Some(Ok(())) => self.extractor.emit(envelope, sink),
             Some(Err(Fault::Rejected(rejection))) => self.extractor.reject(rejection, sink),

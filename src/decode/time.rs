@@ -26,6 +26,7 @@ impl BadTime {
     }
 }
 
+#[inline]
 pub fn parse_time(text: &[u8]) -> Result<Seconds, BadTime> {
     let text = text.trim_ascii();
     let seconds = match epoch(text).or_else(|| iso(text)) {
@@ -36,16 +37,15 @@ pub fn parse_time(text: &[u8]) -> Result<Seconds, BadTime> {
     if seconds < 0 { Err(BadTime::Unreadable) } else { Ok(seconds.try_into().unwrap_or(Seconds::MAX)) }
 }
 
+#[inline]
 fn epoch(text: &[u8]) -> Option<i64> {
-    let whole = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    let fraction_only = |rest: &[u8]| rest.iter().skip(1).all(u8::is_ascii_digit);
-    let number = match text.get(whole) {
+    let (whole, digits) = atoi_simd::parse_prefix_pos::<u64, false>(text).unwrap_or_default();
+    let number = match &text[digits..] {
         // 20260301 is a date, not a second of 1970.
-        None if whole == 8 && text.starts_with(b"20") => return None,
-        None | Some(b'.' | b',') if (1..20).contains(&whole) && fraction_only(&text[whole..]) => {
-            text[..whole].iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0'))
-        }
-        Some(b'-') => return None,
+        [] if digits == 8 && text.starts_with(b"20") => return None,
+        [] if digits > 0 => whole,
+        [b'.' | b',', fraction @ ..] if digits > 0 && fraction.iter().all(u8::is_ascii_digit) => whole,
+        [b'-', ..] => return None,
         _ => parse_number(text).filter(|&number| number >= 0.0)? as u64,
     };
     let seconds = match number {
@@ -63,6 +63,7 @@ fn at(date: Date, time: Option<Time>, offset: Option<Offset>) -> i64 {
         - i64::from(offset.map_or(0, Offset::seconds))
 }
 
+#[inline(never)]
 fn iso(text: &[u8]) -> Option<i64> {
     let pieces = Pieces::parse(text).ok()?;
     let zone_unknown = pieces.offset().is_none() && pieces.time_zone_annotation().is_some();
@@ -70,6 +71,7 @@ fn iso(text: &[u8]) -> Option<i64> {
 }
 
 /// The slow path: other spellings that can only mean one time.
+#[cold]
 fn spelt_out(text: &str) -> Result<i64, BadTime> {
     const DATES: [&str; 10] = [
         "%Y-%m-%d",

@@ -1,10 +1,11 @@
 //! The few values of a record that a task reads. Every format fills these, as text.
 
-use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::engine::without_zero_fraction;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(u32)]
 pub enum Kind {
     #[default]
     Absent,
@@ -34,6 +35,12 @@ pub enum Slot {
 #[derive(Default)]
 pub struct Values {
     bytes: Vec<u8>,
+    spans: Spans,
+}
+
+/// Where in the bytes each value lies.
+#[derive(Default)]
+pub struct Spans {
     singles: Vec<Span>,
     columns: Vec<Vec<Span>>,
 }
@@ -47,18 +54,19 @@ pub struct Value<'a> {
 impl Values {
     pub fn add_slot(&mut self, column: bool) -> Slot {
         if column {
-            self.columns.push(Vec::new());
-            Slot::Column(self.columns.len() - 1)
+            self.spans.columns.push(Vec::new());
+            Slot::Column(self.spans.columns.len() - 1)
         } else {
-            self.singles.push(Span::default());
-            Slot::Single(self.singles.len() - 1)
+            self.spans.singles.push(Span::default());
+            Slot::Single(self.spans.singles.len() - 1)
         }
     }
 
+    #[inline]
     pub fn clear(&mut self) {
         self.bytes.clear();
-        self.singles.fill(Span::default());
-        self.columns.iter_mut().for_each(Vec::clear);
+        self.spans.singles.fill(Span::default());
+        self.spans.columns.iter_mut().for_each(Vec::clear);
     }
 
     #[inline(always)]
@@ -66,8 +74,46 @@ impl Values {
         if slots.is_empty() {
             return;
         }
-        let span = Span { kind, start: self.bytes.len() as u32, end: (self.bytes.len() + bytes.len()) as u32 };
+        let start = self.bytes.len();
         self.bytes.extend_from_slice(bytes);
+        self.spans.set(slots, item, kind, start..self.bytes.len());
+    }
+
+    /// Starts over with a whole record, so that its values need no copying one by one.
+    #[inline(always)]
+    pub fn hold(&mut self, record: &[u8], padding: &[u8]) -> (&[u8], &mut Spans) {
+        self.clear();
+        self.bytes.extend_from_slice(record);
+        self.bytes.extend_from_slice(padding);
+        (&self.bytes, &mut self.spans)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, slot: Slot, item: usize) -> Value<'_> {
+        let span = match slot {
+            Slot::Single(index) => self.spans.singles[index],
+            Slot::Column(index) => self.spans.columns[index].get(item).copied().unwrap_or_default(),
+        };
+        Value { kind: span.kind, bytes: &self.bytes[span.start as usize..span.end as usize] }
+    }
+
+    pub fn items(&self, slot: Slot) -> usize {
+        match slot {
+            Slot::Single(_) => 1,
+            Slot::Column(index) => self.spans.columns[index].len(),
+        }
+    }
+
+    /// The bytes that every event of the record reads again.
+    pub fn shared_bytes(&self) -> usize {
+        self.spans.singles.iter().map(|span| (span.end - span.start) as usize).sum()
+    }
+}
+
+impl Spans {
+    #[inline(always)]
+    pub fn set(&mut self, slots: &[Slot], item: usize, kind: Kind, bytes: Range<usize>) {
+        let span = Span { kind, start: bytes.start as u32, end: bytes.end as u32 };
         for &slot in slots {
             match slot {
                 Slot::Single(index) => self.singles[index] = span,
@@ -78,27 +124,6 @@ impl Values {
                 }
             }
         }
-    }
-
-    #[inline]
-    pub fn get(&self, slot: Slot, item: usize) -> Value<'_> {
-        let span = match slot {
-            Slot::Single(index) => self.singles[index],
-            Slot::Column(index) => self.columns[index].get(item).copied().unwrap_or_default(),
-        };
-        Value { kind: span.kind, bytes: &self.bytes[span.start as usize..span.end as usize] }
-    }
-
-    pub fn items(&self, slot: Slot) -> usize {
-        match slot {
-            Slot::Single(_) => 1,
-            Slot::Column(index) => self.columns[index].len(),
-        }
-    }
-
-    /// The bytes that every event of the record reads again.
-    pub fn shared_bytes(&self) -> usize {
-        self.singles.iter().map(|span| (span.end - span.start) as usize).sum()
     }
 }
 
@@ -124,20 +149,22 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// One spelling for a number, whether it came as an integer, a float or text.
-    #[inline]
-    pub fn canonical(self) -> Cow<'a, [u8]> {
+    /// One spelling for a number, whether it came as an integer, a float or text. Few need the `spare` room.
+    #[inline(always)]
+    pub fn canonical(self, spare: &'a mut String) -> &'a [u8] {
         let bytes = without_zero_fraction(self.bytes.trim_ascii());
         if self.kind == Kind::Number
             && !bytes.iter().all(|&byte| byte.is_ascii_digit() || byte == b'-')
             && let Some(number) = parse_number(bytes)
         {
-            return Cow::Owned(number.to_string().into_bytes());
+            *spare = number.to_string();
+            return spare.as_bytes();
         }
-        Cow::Borrowed(bytes)
+        bytes
     }
 }
 
+#[inline]
 pub fn parse_number(bytes: &[u8]) -> Option<f64> {
     fast_float2::parse(bytes).ok().filter(|number: &f64| number.is_finite())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::paths::Node;
-use super::values::{Kind, Values};
+use super::values::{Kind, Slot, Values};
 use crate::engine::{Part, Reason, Rejection};
 
 const MAX_DEPTH: usize = 64;
@@ -39,6 +39,11 @@ pub struct Pick<'a> {
 impl<'a> Pick<'a> {
     pub fn root(node: &'a Node) -> Self {
         Self { node: Some(node), item: 0 }
+    }
+
+    /// Where a value at this place is kept, and the element of `each` that it belongs to.
+    pub fn destination(&self) -> (&'a [Slot], usize) {
+        (self.node.map_or(&[], |node| &node.slots), self.item)
     }
 }
 

@@ -27,6 +27,7 @@ pub struct Id(pub(super) u128);
 
 impl Id {
     /// Adds one part of a composite id; a plain id is the default with one part.
+    #[inline]
     pub fn with(self, part: &[u8]) -> Self {
         Self(self.0.rotate_left(41) ^ xxh3_128_with_seed(part, self.0 as u64))
     }
@@ -115,11 +116,13 @@ pub struct Rejection {
 }
 
 /// `42.0` as `42`, as tools that store integers in floats write them. `007.0` stays as it is.
+#[inline]
 pub fn without_zero_fraction(text: &[u8]) -> &[u8] {
-    let zeros = text.iter().rev().take_while(|&&byte| byte == b'0').count();
-    let Some(whole) = text[..text.len() - zeros].strip_suffix(b".").filter(|_| zeros > 0) else {
+    if !matches!(text, [_, .., b'.' | b'0', b'0']) {
         return text;
-    };
+    }
+    let zeros = text.iter().rev().take_while(|&&byte| byte == b'0').count();
+    let Some(whole) = text[..text.len() - zeros].strip_suffix(b".") else { return text };
     match whole.strip_prefix(b"-").unwrap_or(whole) {
         zero @ b"0" => zero,
         digits @ [b'1'..=b'9', ..] if digits.iter().all(u8::is_ascii_digit) => whole,

@@ -44,8 +44,11 @@ pub struct Journal {
 impl Journal {
     #[inline]
     pub fn record(&mut self, prediction: &Row, at: Seconds, fact: Fact, delta: i8) {
-        let &Row { version, predicted, predicted_at, score, segments, .. } = prediction;
-        self.changes.push(Change { at, fact, delta, version, predicted, predicted_at, score, segments });
+        let &Row { version, predicted, predicted_at, score, .. } = prediction;
+        let change = Change { at, fact, delta, version, predicted, predicted_at, score, segments: [0; MAX_SEGMENTS] };
+        // Copied on its own, since seven bytes that pass through the stack stall the processor.
+        let change = self.changes.push_mut(change);
+        change.segments = prediction.segments;
     }
 }
 

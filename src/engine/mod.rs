@@ -20,7 +20,7 @@ use join::{Join, Pairing, Row};
 use journal::{Ahead, Fact, Journal};
 pub use ledger::{Ledger, StreamLedger};
 use parking_lot::RwLock;
-pub use report::{Counts, Model, Report};
+pub use report::{Counts, Model, Rankings, Report};
 pub use rules::{FUTURE_SLACK, Rules, SPANS, Window};
 pub use saved::Saved;
 use score::Score;
@@ -124,52 +124,55 @@ impl Engine {
         if event.at > arrival.now.saturating_add(FUTURE_SLACK) {
             return Err(Reason::Future.at(Part::Timestamp, "is over 5 minutes ahead of the clock"));
         }
-        let mut row = Row { kept_from: event.at.max(arrival.at), ..Row::EMPTY };
-        if let Some(prediction) = &event.prediction {
-            self.describe(prediction, event, &mut row)?;
-        } else if let Some(class) = event.outcome {
-            row.actual = self.classes.number(class, Part::Outcome)?;
-        }
-        row.outcome_at = event.at;
-        self.join.offer(event.id, row, &mut self.journal);
-        Ok(())
-    }
-
-    /// Everything is checked before a version or a segment value is added, so that a rejected
-    /// event leaves no series behind.
-    fn describe(&mut self, prediction: &Prediction, event: &Event, row: &mut Row) -> Result<(), Rejection> {
+        let row = Row { kept_from: event.at.max(arrival.at), outcome_at: event.at, ..Row::EMPTY };
+        let Some(prediction) = &event.prediction else {
+            let actual = self.actual(event)?;
+            self.join.offer(event.id, Row { actual, ..row }, &mut self.journal);
+            return Ok(());
+        };
+        // Everything is checked before a name is added, so that a rejected event leaves no series behind.
         let version = match self.versions.find(prediction.model, prediction.version) {
             Some(number) => Ok(number),
             None => Err(Versions::check(prediction.model, prediction.version)?),
         };
-        let counts_at = event.at.saturating_add(self.rules.wait.unwrap_or(0));
-        let mut new_values = [None; MAX_SEGMENTS];
-        for (index, segment) in self.segments.iter_mut().enumerate() {
-            match segment.find(prediction.segments[index], counts_at) {
-                Some(place) => row.segments[index] = place,
-                None => new_values[index] = Some(checked_name(prediction.segments[index], Part::Segment(index))?),
+        for (index, value) in prediction.segments[..self.segments.len()].iter().enumerate() {
+            if value.len() > MAX_NAME_BYTES || !value.is_ascii() {
+                checked_name(value, Part::Segment(index))?;
             }
         }
-        row.predicted = self.classes.number(prediction.class, Part::Prediction)?;
-        if let Some(class) = event.outcome {
-            row.actual = self.classes.number(class, Part::Outcome)?;
-        }
-
-        row.version = version.unwrap_or_else(|name| self.add_version(&name));
-        for (index, value) in new_values[..self.segments.len()].iter().enumerate() {
-            if let Some(value) = value {
-                self.place_changes();
-                let place =
-                    self.segments[index].add(value, counts_at, self.join.clock.saturating_sub(self.rules.reach()));
-                self.renamed |= place.is_some();
-                row.segments[index] = place.unwrap_or(OTHER);
-            }
-        }
-        row.predicted_at = event.at;
-        row.score = prediction.score.map_or(Score::NONE, Score::new);
+        let row = Row {
+            predicted: self.classes.number(prediction.class, Part::Prediction)?,
+            actual: self.actual(event)?,
+            version: version.unwrap_or_else(|name| self.add_version(&name)),
+            segments: if self.segments.is_empty() { row.segments } else { self.segment_places(prediction, event.at) },
+            predicted_at: event.at,
+            score: prediction.score.map_or(Score::NONE, Score::new),
+            ..row
+        };
+        self.join.offer(event.id, row, &mut self.journal);
         Ok(())
     }
 
+    #[inline(always)]
+    fn actual(&mut self, event: &Event) -> Result<u16, Rejection> {
+        event.outcome.map_or(Ok(Row::EMPTY.actual), |class| self.classes.number(class, Part::Outcome))
+    }
+
+    fn segment_places(&mut self, prediction: &Prediction, at: Seconds) -> [u8; MAX_SEGMENTS] {
+        let (mut places, counts_at) = (Row::EMPTY.segments, at.saturating_add(self.rules.wait.unwrap_or(0)));
+        for (index, value) in prediction.segments.into_iter().enumerate().take(self.segments.len()) {
+            places[index] = self.segments[index].find(value, counts_at).unwrap_or_else(|| {
+                self.place_changes();
+                let stale_before = self.join.clock.saturating_sub(self.rules.reach());
+                let place = self.segments[index].add(value, counts_at, stale_before);
+                self.renamed |= place.is_some();
+                place.unwrap_or(OTHER)
+            });
+        }
+        places
+    }
+
+    #[cold]
     fn add_version(&mut self, name: &ModelVersion) -> u16 {
         loop {
             self.renamed = true;

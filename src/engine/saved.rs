@@ -73,7 +73,7 @@ impl Engine {
             buckets: series
                 .timeline
                 .buckets(board.clock)
-                .map(|(times, tally)| (*times.end(), tally.iter().collect()))
+                .map(|(times, bucket)| (*times.end(), bucket.amounts(series.timeline.places.cells()).collect()))
                 .collect(),
         });
         Saved {
@@ -162,9 +162,9 @@ impl Engine {
             let Some(series) = board.series.get_mut(&saved.version) else { continue };
             series.coarseness = saved.coarseness;
             for (time, cells) in saved.buckets {
-                if let Some(mut bucket) = series.timeline.bucket(time) {
+                if let Some(mut moment) = series.timeline.at(time) {
                     for (cell, amount) in cells {
-                        in_new_column(cell).into_iter().for_each(|cell| bucket.add(cell, amount));
+                        in_new_column(cell).into_iter().for_each(|cell| moment.add(cell, amount));
                     }
                 }
             }

@@ -1,7 +1,7 @@
 //! Which figures a window has. Every output format lists the same ones.
 
 use crate::engine::{Counts, MATRIX_CLASSES, Model, Report};
-use crate::quality::{Average, Calibration, ClassCounts, Confusion, ratio, wilson};
+use crate::quality::{Average, Calibration, ClassCounts, Confusion, Ranking, ratio, wilson};
 
 /// Past this share of predictions without their default outcome, that class is undercounted.
 const MAX_WITHHELD_SHARE: f64 = 0.01;
@@ -13,6 +13,7 @@ pub struct Figures<'a> {
     pub report: &'a Report,
     pub counts: &'a Counts,
     pub window: &'a str,
+    pub scored: Ranking,
     pub estimate: Option<ClassCounts>,
     positive: Option<usize>,
     /// The class whose pairs are missing, or all but the one class that outcomes can have.
@@ -27,22 +28,34 @@ enum Blind {
 
 impl<'a> Figures<'a> {
     pub fn of_windows(report: &'a Report, model: &'a Model) -> Vec<Self> {
+        let rankings = model.rankings(&report.rules);
         let longest = model.windows.last().map(|counts| Self::new(report, "", counts));
-        let calibration = longest.filter(Self::is_whole).and_then(|longest| Calibration::learn(&longest.counts.scored));
-        let figures = report.rules.windows.iter().zip(&model.windows).map(|(window, counts)| Self {
-            estimate: calibration.as_ref().map(|calibration| calibration.expect(&counts.forecast)),
+        let calibration = longest.filter(Self::is_whole).and_then(|_| Calibration::learn(&rankings.last()?.scored));
+        let figures = report.rules.windows.iter().zip(&model.windows).zip(rankings);
+        let figures = figures.map(|((window, counts), rankings)| Self {
+            estimate: calibration.as_ref().map(|calibration| calibration.expect(&rankings.forecast)),
+            scored: rankings.scored,
             ..Self::new(report, &window.name, counts)
         });
         figures.collect()
     }
 
+    /// Without the figures that come from scores.
     pub fn new(report: &'a Report, window: &'a str, counts: &'a Counts) -> Self {
         let undercounted = counts.withheld > 0.0 && counts.withheld > MAX_WITHHELD_SHARE * counts.confusion.pairs();
         let blind_to = match report.class(&report.rules.only_outcome) {
             Some(class) => Some(Blind::AllBut(class)),
             None => report.class(&report.rules.default_outcome).filter(|_| undercounted).map(Blind::Class),
         };
-        Self { report, counts, window, estimate: None, positive: report.positive(), blind_to }
+        Self {
+            report,
+            counts,
+            window,
+            scored: Ranking::default(),
+            estimate: None,
+            positive: report.positive(),
+            blind_to,
+        }
     }
 
     /// Whether outcomes of every class are seen, which all but recall need.
@@ -134,7 +147,7 @@ impl<'a> Figures<'a> {
         if self.is_whole() {
             self.add_from_scores(figures);
             if let Some(costs) = self.report.rules.costs {
-                let (threshold, cost) = self.counts.scored.cheapest(costs).unzip();
+                let (threshold, cost) = self.scored.cheapest(costs).unzip();
                 let threshold = threshold.filter(|threshold| threshold.is_finite()).map(as_written);
                 figures.extend([
                     ("cost", Some(costs.of(counts))),
@@ -151,14 +164,14 @@ impl<'a> Figures<'a> {
     }
 
     fn add_from_scores(&self, figures: &mut Vec<Figure>) {
-        let Counts { scored, log_loss_sum, squared_error_sum, residual_sums, .. } = self.counts;
-        let pairs = scored.positives() + scored.negatives();
+        let (scored, Counts { log_loss_sum, squared_error_sum, residual_sums, .. }) = (&self.scored, self.counts);
+        let pairs = scored.positives + scored.negatives;
         figures.extend([
             ("scored_pairs", (pairs > 0.0).then_some(pairs)),
             ("roc_auc", scored.roc_auc()),
             ("average_precision", scored.average_precision()),
         ]);
-        if self.report.rules.probabilities && scored.0.iter().all(|bin| (0.0..=1.0).contains(&bin.score)) {
+        if self.report.rules.probabilities && scored.are_probabilities() {
             figures.extend([
                 ("log_loss", ratio(*log_loss_sum, pairs)),
                 ("brier", ratio(*squared_error_sum, pairs)),
@@ -169,11 +182,11 @@ impl<'a> Figures<'a> {
 
     /// The positive class's counts at each of the task's thresholds, with the true negatives.
     pub fn thresholds(&self) -> Vec<(f64, ClassCounts, f64)> {
-        let scored = &self.counts.scored;
-        if scored.0.is_empty() {
+        let scored = &self.scored;
+        if scored.bins.is_empty() {
             return Vec::new();
         }
-        let negatives = scored.negatives();
+        let negatives = scored.negatives;
         let table = self.report.rules.thresholds.iter().zip(scored.at(&self.report.stored_thresholds()));
         table.map(|(&threshold, counts)| (threshold, counts, negatives - counts.false_alarms)).collect()
     }

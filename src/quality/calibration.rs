@@ -21,12 +21,12 @@ struct Step {
 impl Calibration {
     /// Pools adjacent bins until the share of positives only rises.
     pub fn learn(labelled: &Ranking) -> Option<Self> {
-        let (positives, negatives) = (labelled.positives(), labelled.negatives());
+        let (positives, negatives) = (labelled.positives, labelled.negatives);
         if positives + negatives < MIN_PAIRS || positives.min(negatives) < MIN_PAIRS_PER_CLASS {
             return None;
         }
         let mut steps: Vec<Step> = Vec::new();
-        for bin in &labelled.0 {
+        for bin in &labelled.bins {
             let mut step = Step { from: bin.score, positives: bin.positives, pairs: bin.positives + bin.negatives };
             while let Some(below) = steps.pop_if(|below| below.positives * step.pairs >= step.positives * below.pairs) {
                 step = Step {
@@ -42,10 +42,10 @@ impl Calibration {
 
     /// The expected counts of predictions, binned by score and split by the predicted class.
     pub fn expect(&self, predictions: &Ranking) -> ClassCounts {
-        let mut counts = ClassCounts::default();
-        for bin in &predictions.0 {
-            let step = &self.0[self.0.partition_point(|step| step.from <= bin.score).saturating_sub(1)];
-            let chance = step.positives / step.pairs;
+        let (mut counts, mut step) = (ClassCounts::default(), 0);
+        for bin in &predictions.bins {
+            step += self.0[step + 1..].iter().take_while(|next| next.from <= bin.score).count();
+            let chance = self.0[step].positives / self.0[step].pairs;
             counts.hits += bin.positives * chance;
             counts.false_alarms += bin.positives * (1.0 - chance);
             counts.misses += bin.negatives * chance;

@@ -24,23 +24,36 @@ impl Costs {
     }
 }
 
-/// Bins in rising order of score.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Ranking(pub Vec<ScoreBin>);
+pub struct Ranking {
+    /// In rising order of score, and none empty.
+    pub bins: Vec<ScoreBin>,
+    pub positives: f64,
+    pub negatives: f64,
+}
 
 impl Ranking {
-    pub fn positives(&self) -> f64 {
-        self.0.iter().fold(0.0, |sum, bin| sum + bin.positives)
+    pub fn new(mut bins: Vec<ScoreBin>) -> Self {
+        let (mut held, mut positives, mut negatives) = (0, 0.0, 0.0);
+        // Which bins are empty is too random for the branch that `retain` takes.
+        for index in 0..bins.len() {
+            let bin = bins[index];
+            bins[held] = bin;
+            held += usize::from(bin.positives + bin.negatives > 0.0);
+            (positives, negatives) = (positives + bin.positives, negatives + bin.negatives);
+        }
+        bins.truncate(held);
+        Self { bins, positives, negatives }
     }
 
-    pub fn negatives(&self) -> f64 {
-        self.0.iter().fold(0.0, |sum, bin| sum + bin.negatives)
+    pub fn are_probabilities(&self) -> bool {
+        self.bins.first().into_iter().chain(self.bins.last()).all(|bin| (0.0..=1.0).contains(&bin.score))
     }
 
     /// Each bin from the highest down, with the counts if it were the last one called positive.
     pub fn sweep(&self) -> impl Iterator<Item = (ScoreBin, ClassCounts)> {
-        let nothing_flagged = ClassCounts { misses: self.positives(), ..ClassCounts::default() };
-        self.0.iter().rev().scan(nothing_flagged, |counts, &bin| {
+        let nothing_flagged = ClassCounts { misses: self.positives, ..ClassCounts::default() };
+        self.bins.iter().rev().scan(nothing_flagged, |counts, &bin| {
             counts.hits += bin.positives;
             counts.misses -= bin.positives;
             counts.false_alarms += bin.negatives;
@@ -51,7 +64,7 @@ impl Ranking {
     /// The counts at each of these rising thresholds.
     pub fn at(&self, thresholds: &[f64]) -> Vec<ClassCounts> {
         let mut sweep = self.sweep().peekable();
-        let mut counts = ClassCounts { misses: self.positives(), ..ClassCounts::default() };
+        let mut counts = ClassCounts { misses: self.positives, ..ClassCounts::default() };
         let mut table = vec![counts; thresholds.len()];
         for (row, &threshold) in table.iter_mut().zip(thresholds).rev() {
             while let Some((_, reached)) = sweep.next_if(|(bin, _)| bin.score >= threshold) {
@@ -65,19 +78,19 @@ impl Ranking {
     /// Ties count half.
     pub fn roc_auc(&self) -> Option<f64> {
         let ordered = self.sweep().map(|(bin, counts)| bin.negatives * (counts.hits - bin.positives / 2.0));
-        ratio(ordered.sum(), self.positives() * self.negatives())
+        ratio(ordered.sum(), self.positives * self.negatives)
     }
 
     pub fn average_precision(&self) -> Option<f64> {
         let area = self.sweep().map(|(bin, counts)| bin.positives * counts.precision().unwrap_or(0.0));
-        ratio(area.sum(), self.positives())
+        ratio(area.sum(), self.positives)
     }
 
     /// The highest threshold with the lowest cost, and that cost. Flagging nothing is infinity.
     pub fn cheapest(&self, costs: Costs) -> Option<(f64, f64)> {
-        let flag_nothing = (f64::INFINITY, costs.false_negative * self.positives());
+        let flag_nothing = (f64::INFINITY, costs.false_negative * self.positives);
         let choices = self.sweep().map(|(bin, counts)| (bin.score, costs.of(counts)));
         let best = choices.fold(flag_nothing, |best, next| if next.1 < best.1 { next } else { best });
-        (!self.0.is_empty()).then_some(best)
+        (!self.bins.is_empty()).then_some(best)
     }
 }

@@ -3,15 +3,19 @@
 mod avro;
 mod binary;
 mod json;
+mod layout;
 mod protobuf;
 mod registry;
 
 use anyhow::{Context, Result};
 use binary::Bytes;
+use layout::Layouts;
 use protobuf::ProtoSchema;
 use registry::{Registry, Schema, SchemaId};
 
-use super::walk::{Place, malformed};
+use super::paths::Node;
+use super::values::Values;
+use super::walk::{Pick, Place, malformed};
 use super::{Envelope, MAX_RECORD_BYTES, TOO_LARGE};
 use crate::config::{self, Format};
 use crate::engine::Rejection;
@@ -32,7 +36,7 @@ impl From<Rejection> for Fault {
 }
 
 pub enum Reader {
-    Json,
+    Json(Layouts),
     LocalProtobuf(ProtoSchema),
     Registered(Box<Registry>),
 }
@@ -40,7 +44,7 @@ pub enum Reader {
 impl Reader {
     pub fn new(format: &Format, registry: Option<&config::Registry>) -> Result<Self> {
         Ok(match format {
-            Format::Json => Self::Json,
+            Format::Json => Self::Json(Layouts::default()),
             Format::Protobuf { file: Some(path), message } => Self::LocalProtobuf(
                 ProtoSchema::load(path, message.as_deref()).with_context(|| format!("proto: cannot use {path:?}"))?,
             ),
@@ -50,7 +54,28 @@ impl Reader {
         })
     }
 
+    /// Replaces `values` with those at the paths of `tree`.
     #[inline]
+    pub fn pick(
+        &mut self,
+        payload: &[u8],
+        envelope: &impl Envelope,
+        tree: &Node,
+        values: &mut Values,
+    ) -> Result<(), Fault> {
+        if let Self::Json(layouts) = self {
+            if layouts.read(payload, values) {
+                return Ok(());
+            }
+            let mut body = Bytes(payload);
+            schema_id(&mut body);
+            layouts.missed(payload, body.0, tree);
+        }
+        values.clear();
+        self.read(payload, envelope, &Pick::root(tree), values)
+    }
+
+    #[inline(never)]
     pub fn read<P: Place>(
         &mut self,
         payload: &[u8],
@@ -64,9 +89,9 @@ impl Reader {
         // Neither JSON nor Protobuf can start with a byte that starts a schema's id.
         let mut body = Bytes(payload);
         let read = match self {
-            Self::Json if schema_id(&mut body).is_some() => json::read(body.0, root, found)
+            Self::Json(_) if schema_id(&mut body).is_some() => json::read(body.0, root, found)
                 .map_err(|_| malformed("has a schema's id but is not JSON; set the stream's `format`")),
-            Self::Json => json::read(payload, root, found),
+            Self::Json(_) => json::read(payload, root, found),
             Self::LocalProtobuf(schema) => {
                 if schema_id(&mut body).is_some() {
                     message_indexes(&mut body, &mut [0; MAX_MESSAGE_INDEXES])?;

@@ -42,10 +42,16 @@ impl Classes {
         number(name).or_else(|| self.declared.then(|| number(&name.to_lowercase()))?)
     }
 
+    #[inline(always)]
     pub fn number(&mut self, name: &[u8], part: Part) -> Result<u16, Rejection> {
-        if let Some(&class) = self.numbers.get(name) {
-            return Ok(class);
+        match self.numbers.get(name) {
+            Some(&class) => Ok(class),
+            None => self.number_of_new_spelling(name, part),
         }
+    }
+
+    #[cold]
+    fn number_of_new_spelling(&mut self, name: &[u8], part: Part) -> Result<u16, Rejection> {
         let name = checked_name(name, part)?.trim();
         match self.find(name) {
             Some(class) => Ok(class),

@@ -1,3 +1,5 @@
+//! The values that a segment is broken down by.
+
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -56,8 +58,9 @@ impl Segment {
     }
 
     /// Gives a new value a free place, or one last used before `stale_before`.
-    pub fn add(&mut self, value: &str, counts_at: Seconds, stale_before: Seconds) -> Option<u8> {
-        let place = |since| Place { value: value.into(), since, last_used: counts_at.max(since) };
+    pub fn add(&mut self, value: &[u8], counts_at: Seconds, stale_before: Seconds) -> Option<u8> {
+        let place =
+            |since| Place { value: String::from_utf8_lossy(value).into(), since, last_used: counts_at.max(since) };
         let number = if self.places.len() < MAX_VALUES {
             self.places.push(place(0));
             self.places.len() - 1
@@ -68,7 +71,7 @@ impl Segment {
             self.numbers.remove(previous.value.as_bytes());
             number
         };
-        self.numbers.insert(value.as_bytes().into(), number as u8);
+        self.numbers.insert(value.into(), number as u8);
         Some(number as u8)
     }
 

@@ -22,12 +22,17 @@ impl Case {
     #[inline(always)]
     pub fn load(&mut self, table: &Table, id: &Row) {
         self.positions.clear();
-        table.find(id).for_each(|position| self.positions.push(position));
+        table.visit(id, |position, _| self.positions.push(position));
         self.load_outcomes(table);
     }
 
+    /// Loads the id that has a row at `position`.
     pub fn load_at(&mut self, table: &Table, position: usize) {
-        table.siblings(position, &mut self.positions);
+        if table[position].flags & SHARED != 0 {
+            return self.load(table, &table[position]);
+        }
+        self.positions.clear();
+        self.positions.push(position);
         self.load_outcomes(table);
     }
 
@@ -58,6 +63,7 @@ impl Case {
     }
 
     /// Takes in both halves of an event for the loaded id. False if it brought nothing new.
+    #[inline(always)]
     pub fn add(
         &mut self,
         table: &mut Table,
@@ -71,13 +77,7 @@ impl Case {
         if event.has_prediction() && self.predictions(table).all(|known| known.version != event.version) {
             let position = self.place(table, event, |row| !row.has_prediction());
             let row = &mut table[position];
-            *row = Row {
-                actual: row.actual,
-                outcome_at: row.outcome_at,
-                kept_from: row.kept_from,
-                flags: row.flags | event.flags,
-                ..*event
-            };
+            row.set_prediction(event);
             self.keep_from(table, event.kept_from);
             let standing = pairing.standing(event, &self.outcomes, clock);
             settle(table, position, &Standing::UNREAD, &standing, pairing, journal);
@@ -91,6 +91,7 @@ impl Case {
         news
     }
 
+    #[inline(always)]
     fn add_outcome(
         &mut self,
         table: &mut Table,
@@ -145,6 +146,7 @@ impl Case {
     }
 
     /// A row of the id that `fits`, or else a new one.
+    #[inline(always)]
     fn place(&mut self, table: &mut Table, event: &Row, fits: impl Fn(&Row) -> bool) -> usize {
         if let Some(&position) = self.positions.iter().find(|&&position| fits(&table[position])) {
             return position;

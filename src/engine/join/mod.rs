@@ -2,6 +2,7 @@
 
 mod case;
 mod forget;
+mod index;
 mod row;
 mod standing;
 mod table;
@@ -21,7 +22,8 @@ use super::{Id, Reason, Seconds, Stream};
 /// Many small tables, so that growing or compacting one never takes long.
 pub const TABLES: usize = 256;
 
-const BATCH: usize = 12;
+/// Events are joined this many at a time, so that their waits for memory overlap.
+const BATCH: usize = 48;
 
 pub struct Join {
     pub tables: Vec<Table>,
@@ -33,9 +35,8 @@ pub struct Join {
     pub nameless: u64,
     pub memory: Memory,
     keep: Seconds,
-    /// Events wait in these two in turn, while what they will need is loaded into the cache.
-    seeking_slots: Vec<(u8, Row)>,
-    seeking_rows: Vec<(u8, Row)>,
+    /// Events with the numbers of their tables.
+    batch: Vec<(u8, Row)>,
     case: Case,
 }
 
@@ -53,27 +54,27 @@ impl Join {
             nameless: 0,
             memory: Memory::new(),
             keep,
-            seeking_slots: Vec::new(),
-            seeking_rows: Vec::new(),
+            batch: Vec::new(),
             case: Case::default(),
         }
     }
 
+    #[inline(always)]
     pub fn offer(&mut self, id: Option<Id>, mut event: Row, journal: &mut Journal) {
         if event.has_prediction() && self.lost_until.is_some_and(|until| event.predicted_at <= until) {
             event.flags |= NO_DEFAULT;
         }
-        if let Some(id) = id.or_else(|| self.count_nameless(&mut event, journal)) {
-            let (table, event) = locate(id, event);
-            self.tables[usize::from(table)].prefetch_slots(&event);
-            self.seeking_slots.push((table, event));
-            if self.seeking_slots.len() == BATCH {
-                self.step(journal);
+        let id = if id.is_some() { id } else { self.count_nameless(&mut event, journal) };
+        if let Some(id) = id {
+            self.batch.push(locate(id, event));
+            if self.batch.len() == BATCH {
+                self.flush(journal);
             }
         }
     }
 
     /// Counts a prediction without an id at once, or gives it an id if it has a wait to sit out.
+    #[inline(always)]
     fn count_nameless(&mut self, event: &mut Row, journal: &mut Journal) -> Option<Id> {
         let mut standing = self.pairing.standing(event, event.outcome().as_slice(), self.clock);
         if standing.due != NEVER {
@@ -95,39 +96,40 @@ impl Join {
 
     /// Joins the events offered so far.
     pub fn flush(&mut self, journal: &mut Journal) {
-        while !self.seeking_slots.is_empty() || !self.seeking_rows.is_empty() {
-            self.step(journal);
+        if self.batch.is_empty() {
+            return;
         }
-    }
-
-    /// Moves each batch one stage on.
-    fn step(&mut self, journal: &mut Journal) {
-        for (table, event) in &self.seeking_slots {
-            self.tables[usize::from(*table)].prefetch_row(event);
+        for (table, event) in &self.batch {
+            self.tables[usize::from(*table)].prefetch_index(event);
+        }
+        for (table, event) in &self.batch {
+            self.tables[usize::from(*table)].prefetch_rows(event);
         }
         let sample = self.memory.sample();
-        for (table, event) in self.seeking_rows.drain(..) {
-            let table = &mut self.tables[usize::from(table)];
+        for (table, event) in &self.batch {
+            let table = &mut self.tables[usize::from(*table)];
             let stream = if event.has_prediction() { Stream::Predictions } else { Stream::Outcomes };
             let rows = table.len();
-            self.case.load(table, &event);
-            if (self.case.positions.is_empty() && !sample.holds(&event)) || rows + 2 > MAX_ROWS {
+            self.case.load(table, event);
+            if (self.case.positions.is_empty() && !sample.holds(event)) || rows + 2 > MAX_ROWS {
                 journal.ledger.of(stream).rejected[Reason::Limit as usize] += 1;
-            } else if self.case.add(table, &event, &self.pairing, self.clock, journal) {
+            } else if self.case.add(table, event, &self.pairing, self.clock, journal) {
                 journal.ledger.of(stream).accepted += 1;
             } else {
                 journal.ledger.of(stream).duplicate += 1;
             }
             self.memory.rows += table.len() - rows;
         }
-        std::mem::swap(&mut self.seeking_slots, &mut self.seeking_rows);
+        self.batch.clear();
         self.make_room(journal);
     }
 
     pub fn holds_prediction(&self, id: Id) -> bool {
         let (table, id) = locate(id, Row::EMPTY);
         let table = &self.tables[usize::from(table)];
-        table.find(&id).any(|position| table[position].has_prediction())
+        let mut held = false;
+        table.visit(&id, |_, row| held |= row.has_prediction());
+        held
     }
 
     pub fn due_by(&self, clock: Seconds) -> usize {

@@ -1,3 +1,5 @@
+//! What the join stores.
+
 use bytemuck::{Pod, Zeroable};
 
 use crate::engine::catalog::UNRECORDED;
@@ -61,6 +63,14 @@ impl Row {
 
     pub fn outcome(&self) -> Option<Outcome> {
         (self.actual != NO_CLASS).then_some(Outcome { at: self.outcome_at, class: self.actual })
+    }
+
+    #[inline(always)]
+    pub fn set_prediction(&mut self, event: &Self) {
+        (self.version, self.predicted, self.predicted_at) = (event.version, event.predicted, event.predicted_at);
+        self.score = event.score;
+        self.segments = event.segments;
+        self.flags |= event.flags;
     }
 
     pub fn set_outcome(&mut self, outcome: Outcome) {

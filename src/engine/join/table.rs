@@ -3,27 +3,24 @@
 //! Rows are only appended, and leave when the table is compacted, so the index needs no deletion.
 //! They lie in small chunks of one size, which neither move on growth nor fragment the heap.
 
-use std::ops::{Index, IndexMut};
+use std::ops;
 
 use prefetch_index::prefetch_index;
 
-use super::row::{Row, SHARED};
+use super::index::{Index, MAX_POSITIONS};
+use super::row::Row;
 use crate::engine::Seconds;
 
 const CHUNK: usize = 64;
-const POSITION_BITS: u32 = 24;
-const POSITION_MASK: u32 = (1 << POSITION_BITS) - 1;
-const FREE: u32 = u32::MAX;
 
-pub const MAX_ROWS: usize = POSITION_MASK as usize;
+pub const MAX_ROWS: usize = MAX_POSITIONS;
 pub const NEVER: Seconds = Seconds::MAX;
 
 pub struct Table {
     #[expect(clippy::vec_box, reason = "growth must not copy the rows")]
     chunks: Vec<Box<[Row; CHUNK]>>,
     len: usize,
-    /// Open addressing. A slot holds 8 bits of the id above a row's position.
-    slots: Vec<u32>,
+    index: Index,
     /// Per chunk: the rows that wait for the clock, and the earliest time that one waits for.
     waiting: Vec<u64>,
     due: Vec<Seconds>,
@@ -37,7 +34,7 @@ impl Table {
         Self {
             chunks: Vec::new(),
             len: 0,
-            slots: vec![FREE; 8],
+            index: Index::new(),
             waiting: Vec::new(),
             due: Vec::new(),
             next_due: NEVER,
@@ -53,79 +50,55 @@ impl Table {
         self.chunks.iter().enumerate().map(|(chunk, rows)| &rows[..CHUNK.min(self.len - chunk * CHUNK)])
     }
 
-    fn home(&self, id: &Row) -> usize {
-        (((id.id_low >> 32) * self.slots.len() as u64) >> 32) as usize
-    }
-
-    fn after(&self, slot: usize) -> usize {
-        if slot + 1 == self.slots.len() { 0 } else { slot + 1 }
-    }
-
-    /// The positions of rows that may have this id.
-    fn candidates(&self, id: &Row) -> impl Iterator<Item = usize> {
-        let tag = u32::from(id.id_low as u8);
-        let mut slot = self.home(id);
-        std::iter::from_fn(move || {
-            loop {
-                let found = self.slots[slot];
-                slot = self.after(slot);
-                if found == FREE {
-                    return None;
-                } else if found >> POSITION_BITS == tag {
-                    return Some((found & POSITION_MASK) as usize);
-                }
+    /// Visits the rows of an id, with their positions.
+    #[inline(always)]
+    pub fn visit(&self, id: &Row, mut visit: impl FnMut(usize, &Row)) {
+        self.index.visit_candidates(id.id_low, |position| {
+            let row = &self[position];
+            if (row.id_low, row.id_high) == (id.id_low, id.id_high) {
+                visit(position, row);
             }
-        })
+        });
     }
 
-    pub fn find(&self, id: &Row) -> impl Iterator<Item = usize> {
-        self.candidates(id)
-            .filter(|&position| (self[position].id_low, self[position].id_high) == (id.id_low, id.id_high))
+    pub fn prefetch_index(&self, id: &Row) {
+        self.index.prefetch(id.id_low);
     }
 
-    /// The positions of all rows of the id that has a row at `position`.
-    pub fn siblings(&self, position: usize, positions: &mut Vec<usize>) {
-        positions.clear();
-        if self[position].flags & SHARED == 0 {
-            positions.push(position);
-        } else {
-            positions.extend(self.find(&self[position]));
-        }
+    /// Starts loading the rows that may have this id.
+    #[inline]
+    pub fn prefetch_rows(&self, id: &Row) {
+        self.index.visit_candidates(id.id_low, |position| self.prefetch(position));
     }
 
-    /// Starts loading the part of the index that `find` will read.
-    pub fn prefetch_slots(&self, id: &Row) {
-        prefetch_index(&self.slots, self.home(id));
-        prefetch_index(&self.slots, self.home(id) + 8);
-    }
-
-    /// Starts loading both ends of the row that the event will most likely be written to.
-    pub fn prefetch_row(&self, id: &Row) {
-        let position = self.candidates(id).next().unwrap_or(self.len);
+    #[inline(always)]
+    fn prefetch(&self, position: usize) {
         if let Some(chunk) = self.chunks.get(position / CHUNK) {
+            // A row may lie across two cache lines.
             let bytes: &[u8] = bytemuck::cast_slice(&chunk[..]);
             prefetch_index(bytes, position % CHUNK * size_of::<Row>());
             prefetch_index(bytes, (position % CHUNK + 1) * size_of::<Row>() - 1);
         }
     }
 
+    #[inline(always)]
     pub fn push(&mut self, row: Row) -> usize {
         let position = self.push_unindexed(row);
-        if self.len * 4 > self.slots.len() * 3 {
-            self.reindex();
+        self.prefetch(position + 1);
+        if self.index.has_room_for(self.len) {
+            self.index.insert(row.id_low, position);
         } else {
-            self.index_row(&row, position);
+            self.reindex();
         }
         position
     }
 
     /// For loading many rows; `reindex` must follow.
+    #[inline(always)]
     pub fn push_unindexed(&mut self, row: Row) -> usize {
         let position = self.len;
         if position.is_multiple_of(CHUNK) {
-            self.chunks.push(Box::new([Row::EMPTY; CHUNK]));
-            self.waiting.push(0);
-            self.due.push(NEVER);
+            self.add_chunk();
         }
         self.len += 1;
         self.oldest = self.oldest.min(row.kept_from);
@@ -133,25 +106,24 @@ impl Table {
         position
     }
 
-    fn index_row(&mut self, row: &Row, position: usize) {
-        let mut slot = self.home(row);
-        while self.slots[slot] != FREE {
-            slot = self.after(slot);
-        }
-        self.slots[slot] = u32::from(row.id_low as u8) << POSITION_BITS | position as u32;
+    #[cold]
+    fn add_chunk(&mut self) {
+        self.chunks.push(Box::new([Row::EMPTY; CHUNK]));
+        self.waiting.push(0);
+        self.due.push(NEVER);
     }
 
+    #[cold]
     pub fn reindex(&mut self) {
-        // An index of the right size is reused, so that steady expiry allocates nothing.
-        let fits = (self.len * 3 / 2 + 8..self.len * 5 / 2 + 16).contains(&self.slots.len());
-        if fits {
-            self.slots.fill(FREE);
-        } else {
-            self.slots = vec![FREE; self.len * 9 / 4 + 8];
-        }
-        for position in 0..self.len {
-            let row = self[position];
-            self.index_row(&row, position);
+        self.index.clear_for(self.len);
+        for (first, rows) in (0..).step_by(CHUNK).zip(&self.chunks) {
+            // Chunks lie scattered, so the processor cannot foresee the next.
+            if let Some(next) = self.chunks.get(first / CHUNK + 1) {
+                (0..CHUNK).for_each(|row| prefetch_index(&next[..], row));
+            }
+            for (position, row) in (first..self.len).zip(rows.iter()) {
+                self.index.insert(row.id_low, position);
+            }
         }
     }
 
@@ -218,7 +190,7 @@ impl Table {
     }
 }
 
-impl Index<usize> for Table {
+impl ops::Index<usize> for Table {
     type Output = Row;
 
     fn index(&self, position: usize) -> &Row {
@@ -226,7 +198,7 @@ impl Index<usize> for Table {
     }
 }
 
-impl IndexMut<usize> for Table {
+impl ops::IndexMut<usize> for Table {
     fn index_mut(&mut self, position: usize) -> &mut Row {
         &mut self.chunks[position / CHUNK][position % CHUNK]
     }

@@ -1,18 +1,20 @@
 //! The counts of a task by name, summed over its shards.
 
 mod counts;
+mod scores;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use counts::Counts;
-use counts::{Key, Sum};
+use counts::Key;
 use hashbrown::HashMap;
 use hdrhistogram::Histogram;
+pub use scores::Rankings;
 
 use super::catalog::{ModelVersion, Name};
-use super::score::{Bins, Score};
-use super::windows::{Cell, Pressure, Scope, SharedBoard, Tally, delay_histogram};
+use super::score::Score;
+use super::windows::{Bucket, Cell, Pressure, Scope, SharedBoard, Total, common_amounts, delay_histogram};
 use super::{Ledger, Rules, SPANS, Seconds};
 use crate::quality::ClassCounts;
 
@@ -21,10 +23,12 @@ use crate::quality::ClassCounts;
 pub struct Model {
     /// One for each window of the rules.
     pub windows: Vec<Counts>,
-    /// One for each of `SPANS`, with its start and without rankings.
+    /// One for each of `SPANS`, with its start.
     pub spans: Vec<(Seconds, Counts)>,
     /// The overall counts of each bucket that holds pairs, by its start, oldest first.
     pub history: Vec<(Seconds, ClassCounts)>,
+    /// One from each shard that has it.
+    parts: Vec<Series>,
 }
 
 pub struct Report {
@@ -42,13 +46,13 @@ pub struct Report {
 struct Shard {
     classes: Vec<Name>,
     key: Key,
-    series: Vec<Series>,
+    series: Vec<(ModelVersion, Series)>,
 }
 
 struct Series {
-    name: ModelVersion,
     coarseness: u8,
-    tiers: Vec<(Seconds, Vec<(Cell, i64)>)>,
+    cells: Vec<Cell>,
+    tiers: Vec<(Seconds, Total)>,
     history: Vec<(Seconds, ClassCounts)>,
 }
 
@@ -69,15 +73,13 @@ impl Report {
             None => BTreeSet::from_iter(shards.iter().flat_map(|shard| shard.classes.clone())).into_iter().collect(),
         };
         let positions: HashMap<Name, usize> = report.classes.iter().cloned().zip(0..).collect();
-        for shard in &mut shards {
-            shard.key.classes = shard.classes.iter().map(|class| positions[class]).collect();
+        let mut parts = BTreeMap::<ModelVersion, Vec<_>>::new();
+        for Shard { classes, key, series } in &mut shards {
+            key.classes = classes.iter().map(|class| positions[class]).collect();
+            let key = &*key;
+            series.drain(..).for_each(|(name, series)| parts.entry(name).or_default().push((series, key)));
         }
-
-        let mut parts = BTreeMap::<&ModelVersion, Vec<_>>::new();
-        for shard in &shards {
-            shard.series.iter().for_each(|series| parts.entry(&series.name).or_default().push((series, &shard.key)));
-        }
-        report.models = parts.into_iter().map(|(name, parts)| (name.clone(), Model::sum(rules, &parts))).collect();
+        report.models = parts.into_iter().map(|(name, parts)| (name, Model::sum(rules, parts))).collect();
         report
     }
 
@@ -92,13 +94,14 @@ impl Report {
         let positive = position(&board.classes, &self.rules.positive);
         let series = board.series.values().map(|series| {
             let history =
-                series.timeline.buckets(board.clock).map(|(times, tally)| (*times.start(), overall(tally, positive)));
-            Series {
-                name: series.name.clone(),
+                series.timeline.buckets(board.clock).map(|(times, bucket)| (*times.start(), overall(bucket, positive)));
+            let copy = Series {
                 coarseness: series.coarseness,
-                tiers: series.timeline.totals().map(|(start, total)| (start, total.iter().collect())).collect(),
+                cells: series.timeline.places.cells().to_vec(),
+                tiers: series.timeline.totals().map(|(start, total)| (start, total.clone())).collect(),
                 history: history.filter(|(_, counts)| *counts != ClassCounts::default()).collect(),
-            }
+            };
+            (series.name.clone(), copy)
         });
         let key = Key { classes: Vec::new(), segment_values: board.segment_values.clone() };
         Shard { classes: board.classes.clone(), key, series: series.collect() }
@@ -124,8 +127,8 @@ fn position(classes: &[Name], name: &Option<String>) -> Option<usize> {
 }
 
 /// As `Confusion::overall`, without visiting every cell.
-fn overall(tally: &Tally, positive: Option<usize>) -> ClassCounts {
-    let count = |cell| tally.get(cell).max(0) as f64;
+fn overall(bucket: &Bucket, positive: Option<usize>) -> ClassCounts {
+    let count = |cell: Cell| cell.common_place().map_or(0, |place| bucket.common[place]).max(0) as f64;
     let Some(positive) = positive.map(|class| class as u16) else {
         let wrong = count(Cell::Verdicts { right: false });
         return ClassCounts { hits: count(Cell::Verdicts { right: true }), false_alarms: wrong, misses: wrong };
@@ -140,35 +143,39 @@ fn overall(tally: &Tally, positive: Option<usize>) -> ClassCounts {
 }
 
 impl Model {
-    fn sum(rules: &Rules, parts: &[(&Series, &Key)]) -> Self {
-        let bins = Bins::new(&rules.thresholds);
-        let coarseness = parts.iter().map(|(series, _)| series.coarseness).max().unwrap_or(0);
-        let (mut model, mut sum) = (Self::default(), Sum::default());
+    fn sum(rules: &Rules, parts: Vec<(Series, &Key)>) -> Self {
+        let unbinned: Vec<Vec<usize>> = parts
+            .iter()
+            .map(|(series, _)| (0..series.cells.len()).filter(|&place| !series.cells[place].is_binned()).collect())
+            .collect();
+        let (mut model, mut sum) = (Self::default(), Counts::default());
         for (tier, length) in rules.tiers().into_iter().enumerate() {
             let mut earliest = Seconds::MAX;
-            for (series, key) in parts {
-                let (start, cells) = &series.tiers[tier];
+            for ((series, key), places) in parts.iter().zip(&unbinned) {
+                let (start, total) = &series.tiers[tier];
                 earliest = earliest.min(*start);
-                for &(cell, amount) in cells {
-                    let cell = if series.coarseness < coarseness { cell.coarsened(&bins, coarseness) } else { cell };
+                let placed = places.iter().map(|&place| (series.cells[place], total.get(place)));
+                for (cell, amount) in common_amounts(&total.common).chain(placed.filter(|&(_, amount)| amount != 0)) {
                     sum.add(cell, amount, *start, key);
                 }
             }
             if rules.windows.iter().any(|window| window.length == length) {
-                model.windows.push(sum.with_rankings());
+                model.windows.push(sum.clone());
             }
             if SPANS.iter().any(|&(_, span)| span == length) {
-                model.spans.push((earliest, sum.counts.clone()));
+                model.spans.push((earliest, sum.clone()));
             }
         }
+        model.parts = parts.into_iter().map(|(series, _)| series).collect();
         let week_start = model.spans.last().map_or(0, |&(start, _)| start);
-        model.history = parts
-            .iter()
-            .flat_map(|(series, _)| &series.history)
-            .filter(|&&(start, _)| start >= week_start)
-            .copied()
-            .collect();
+        let history = model.parts.iter().flat_map(|series| &series.history);
+        model.history = history.filter(|&&(start, _)| start >= week_start).copied().collect();
         model.history.sort_by_key(|&(start, _)| start);
         model
+    }
+
+    /// One for each window. They are large, so only one model's are built at a time.
+    pub fn rankings(&self, rules: &Rules) -> Vec<Rankings> {
+        scores::rankings(rules, &self.parts)
     }
 }

@@ -71,6 +71,7 @@ pub enum Cell {
     },
 }
 
+/// The cells that nearly every event touches, which have fixed places.
 pub const COMMON_CELLS: usize = 21;
 
 impl Cell {
@@ -102,19 +103,18 @@ impl Cell {
         }
     }
 
+    /// 40 bits that tell it from every other cell. Bins of one kind sort by their scores.
     #[inline(always)]
-    pub fn pack(self) -> u64 {
-        let word = |kind: u64, flag: bool, rest: u32| kind << 56 | u64::from(flag) << 32 | u64::from(rest);
-        let scoped = |kind, scope: Scope, rest| {
-            word(kind, false, rest) | u64::from(scope.segment) << 48 | u64::from(scope.value) << 40
+    pub fn key(self) -> u64 {
+        let word = |kind: u64, flag: bool, rest: u32| kind << 33 | u64::from(flag) << 32 | u64::from(rest);
+        let scoped = |kind, scope: Scope, rest: u16| {
+            word(kind, false, u32::from(scope.segment) << 24 | u32::from(scope.value) << 16 | u32::from(rest))
         };
         match self {
-            Self::Pairs { scope, actual, predicted } => {
-                scoped(0, scope, u32::from(actual) << 16 | u32::from(predicted))
-            }
-            Self::Hits { scope, class } => scoped(1, scope, class.into()),
-            Self::FalseAlarms { scope, class } => scoped(2, scope, class.into()),
-            Self::Misses { scope, class } => scoped(3, scope, class.into()),
+            Self::Pairs { scope, actual, predicted } => scoped(0, scope, actual * MATRIX_CLASSES as u16 + predicted),
+            Self::Hits { scope, class } => scoped(1, scope, class),
+            Self::FalseAlarms { scope, class } => scoped(2, scope, class),
+            Self::Misses { scope, class } => scoped(3, scope, class),
             Self::Withheld => word(4, false, 0),
             Self::Predictions { class } => word(5, false, class.into()),
             Self::Answered => word(6, false, 0),
@@ -124,27 +124,6 @@ impl Cell {
             Self::SquaredError => word(10, false, 0),
             Self::Residual { tenth } => word(11, false, tenth.into()),
             Self::Verdicts { right } => word(12, right, 0),
-        }
-    }
-
-    #[inline]
-    pub fn unpack(word: u64) -> Self {
-        let scope = Scope { segment: (word >> 48) as u8, value: (word >> 40) as u8 };
-        let (flag, class, bin) = (word >> 32 & 1 == 1, word as u16, bytemuck::cast(word as u32));
-        match word >> 56 {
-            0 => Self::Pairs { scope, actual: (word >> 16) as u16, predicted: class },
-            1 => Self::Hits { scope, class },
-            2 => Self::FalseAlarms { scope, class },
-            3 => Self::Misses { scope, class },
-            4 => Self::Withheld,
-            5 => Self::Predictions { class },
-            6 => Self::Answered,
-            7 => Self::Scored { positive: flag, bin },
-            8 => Self::Forecast { positive: flag, bin },
-            9 => Self::LogLoss,
-            10 => Self::SquaredError,
-            11 => Self::Residual { tenth: word as u8 },
-            _ => Self::Verdicts { right: flag },
         }
     }
 

@@ -1,7 +1,7 @@
 //! The cells that one change counts in.
 
 use super::cell::{Cell, FIXED_POINT, MATRIX_CLASSES, Scope};
-use super::timeline::Bucket;
+use super::timeline::Moment;
 use crate::engine::MAX_SEGMENTS;
 use crate::engine::catalog::UNRECORDED;
 use crate::engine::journal::{Change, Fact};
@@ -10,7 +10,7 @@ use crate::quality::log_loss;
 
 /// Where a change is counted.
 pub struct Target<'a> {
-    pub bucket: Bucket<'a>,
+    pub moment: Moment<'a>,
     pub bins: &'a Bins,
     pub coarseness: u8,
     pub delta: i64,
@@ -20,7 +20,7 @@ impl Target<'_> {
     /// Inlined so that each kind of cell gets code of its own, with nothing left to match on.
     #[inline(always)]
     fn add(&mut self, cell: Cell, amount: i64) {
-        self.bucket.add(cell.coarsened(self.bins, self.coarseness), amount * self.delta);
+        self.moment.add(cell.coarsened(self.bins, self.coarseness), amount * self.delta);
     }
 }
 

@@ -6,8 +6,9 @@
 
 use std::ops::RangeInclusive;
 
+use super::bucket::{Bucket, Total};
 use super::cell::Cell;
-use super::tally::Tally;
+use super::places::Places;
 use crate::engine::Seconds;
 
 struct Tier {
@@ -15,8 +16,8 @@ struct Tier {
     width: Seconds,
     /// The start of the oldest bucket.
     start: Seconds,
-    ring: Vec<Tally>,
-    total: Tally,
+    ring: Vec<Option<Box<Bucket>>>,
+    total: Total,
 }
 
 impl Tier {
@@ -31,25 +32,48 @@ impl Tier {
     fn bucket_starts(&self) -> impl Iterator<Item = Seconds> + use<> {
         (self.start..Seconds::MAX).step_by(self.width as usize).take(self.ring.len())
     }
+
+    #[inline(always)]
+    fn bucket(&mut self, time: Seconds) -> (&mut Bucket, &mut Total) {
+        let slot = self.slot(time);
+        if self.ring[slot].is_none() {
+            self.close_before(slot);
+        }
+        (self.ring[slot].get_or_insert_default(), &mut self.total)
+    }
+
+    /// Buckets fill mostly in order of time, so the start of one is the end of an earlier one.
+    #[cold]
+    fn close_before(&mut self, slot: usize) {
+        let before = slot.wrapping_sub(1) & (self.ring.len() - 1);
+        self.ring[before].iter_mut().for_each(|bucket| bucket.close());
+    }
 }
 
 /// A bucket, with the total that it is part of.
-pub struct Bucket<'a>(&'a mut Tally, &'a mut Tally);
+pub struct Moment<'a> {
+    bucket: &'a mut Bucket,
+    total: &'a mut Total,
+    places: &'a mut Places,
+}
 
-impl Bucket<'_> {
-    pub fn cells_in_tier(&self) -> usize {
-        self.1.hashed_cells()
-    }
-
+impl Moment<'_> {
     #[inline(always)]
     pub fn add(&mut self, cell: Cell, amount: i64) {
-        self.0.add(cell, amount);
-        self.1.add(cell, amount);
+        if let Some(place) = cell.common_place() {
+            self.bucket.common[place] += amount;
+            self.total.common[place] += amount;
+        } else {
+            let place = self.places.of(cell);
+            self.bucket.add(place, amount);
+            self.total.add(place, amount);
+        }
     }
 }
 
 pub struct Timeline {
     tiers: Vec<Tier>,
+    pub places: Places,
 }
 
 impl Timeline {
@@ -58,69 +82,78 @@ impl Timeline {
         let tier = |&length: &Seconds| {
             // At most a sixtieth of the window, and a multiple of the last, so that buckets nest.
             width *= (length / 60 / width).max(1);
-            let slots = ((length / width) as usize + 2).next_power_of_two();
-            let ring = (0..slots).map(|_| Tally::default()).collect();
-            let mut tier = Tier { length, width, start: 0, ring, total: Tally::default() };
+            let ring = (0..((length / width) as usize + 2).next_power_of_two()).map(|_| None).collect();
+            let mut tier = Tier { length, width, start: 0, ring, total: Total::default() };
             tier.start = tier.start_at(clock);
             tier
         };
-        Self { tiers: lengths.iter().map(tier).collect() }
+        Self { tiers: lengths.iter().map(tier).collect(), places: Places::default() }
     }
 
-    /// The bucket for a time up to the clock, if a window still holds it.
-    #[inline]
-    pub fn bucket(&mut self, time: Seconds) -> Option<Bucket<'_>> {
-        let tier = self.tiers.iter_mut().find(|tier| time >= tier.start)?;
-        let slot = tier.slot(time);
-        Some(Bucket(&mut tier.ring[slot], &mut tier.total))
+    /// For a time up to the clock, if a window still holds it.
+    #[inline(always)]
+    pub fn at(&mut self, time: Seconds) -> Option<Moment<'_>> {
+        let (bucket, total) = self.tiers.iter_mut().find(|tier| time >= tier.start)?.bucket(time);
+        Some(Moment { bucket, total, places: &mut self.places })
     }
 
     pub fn advance(&mut self, clock: Seconds) {
-        let mut leaving = Vec::new();
-        for tier in &mut self.tiers {
+        let mut has_dropped = false;
+        // From the longest, so that a bucket finds the later tiers moved already.
+        for number in (0..self.tiers.len()).rev() {
+            let Some((tier, later)) = self.tiers[number..].split_first_mut() else { continue };
             let start = tier.start_at(clock);
             for time in tier.bucket_starts().take_while(|&time| time < start) {
                 let slot = tier.slot(time);
-                let bucket = std::mem::take(&mut tier.ring[slot]);
-                if !bucket.is_empty() {
-                    bucket.iter().for_each(|(cell, amount)| tier.total.add(cell, -amount));
-                    leaving.push((time, bucket));
+                let Some(leaving) = tier.ring[slot].take() else { continue };
+                tier.total.add_bucket(&leaving, -1);
+                if let Some(next) = later.iter_mut().find(|next| time >= next.start) {
+                    let (bucket, total) = next.bucket(time);
+                    bucket.absorb(&leaving);
+                    total.add_bucket(&leaving, 1);
+                } else {
+                    has_dropped = true;
                 }
-            }
-            if tier.total.is_empty() {
-                tier.total = Tally::default();
             }
             tier.start = start;
         }
-        for (time, tally) in leaving {
-            if let Some(mut bucket) = self.bucket(time) {
-                tally.iter().for_each(|(cell, amount)| bucket.add(cell, amount));
-            }
+        if has_dropped && self.buckets(clock).next().is_none() {
+            self.remap(|cell| cell);
         }
     }
 
     /// The start and the total of each tier. A window is the sum of its own and those before it.
-    pub fn totals(&self) -> impl Iterator<Item = (Seconds, &Tally)> {
+    pub fn totals(&self) -> impl Iterator<Item = (Seconds, &Total)> {
         self.tiers.iter().map(|tier| (tier.start, &tier.total))
     }
 
-    pub fn largest_tier(&self) -> usize {
-        self.tiers.iter().map(|tier| tier.total.hashed_cells()).max().unwrap_or(0)
-    }
-
-    /// Every bucket that holds something, with the seconds that it covers.
-    pub fn buckets(&self, clock: Seconds) -> impl Iterator<Item = (RangeInclusive<Seconds>, &Tally)> {
+    /// Every bucket, with the seconds that it covers.
+    pub fn buckets(&self, clock: Seconds) -> impl Iterator<Item = (RangeInclusive<Seconds>, &Bucket)> {
         let ends = std::iter::once(clock).chain(self.tiers.iter().map(|tier| tier.start.saturating_sub(1)));
-        let all = self.tiers.iter().zip(ends).flat_map(|(tier, end)| {
-            tier.bucket_starts()
-                .map(move |time| (time..=time.saturating_add(tier.width - 1).min(end), &tier.ring[tier.slot(time)]))
-        });
-        all.filter(|(_, tally)| !tally.is_empty())
+        self.tiers.iter().zip(ends).flat_map(|(tier, end)| {
+            tier.bucket_starts().filter_map(move |time| {
+                Some((time..=time.saturating_add(tier.width - 1).min(end), tier.ring[tier.slot(time)].as_deref()?))
+            })
+        })
     }
 
+    /// By place, each cell that a window still holds.
+    pub fn held_cells(&self) -> impl Iterator<Item = Option<Cell>> {
+        let is_held = |place| self.tiers.iter().any(|tier| tier.total.get(place) != 0);
+        self.places.cells().iter().enumerate().map(move |(place, &cell)| is_held(place).then_some(cell))
+    }
+
+    /// Merges the cells that `map` makes equal, and frees the places that no window holds.
     pub fn remap(&mut self, map: impl Fn(Cell) -> Cell) {
+        let mut places = Places::default();
+        let numbers: Vec<_> = self.held_cells().map(|cell| Some(places.of(map(cell?)))).collect();
+        self.places = places;
         for tier in &mut self.tiers {
-            tier.ring.iter_mut().chain([&mut tier.total]).for_each(|tally| tally.remap(&map));
+            tier.total = Total::default();
+            for bucket in tier.ring.iter_mut().flatten() {
+                bucket.renumber(&numbers);
+                tier.total.add_bucket(bucket, 1);
+            }
         }
     }
 }

@@ -85,7 +85,7 @@ fn of_model(report: &Report, name: &ModelVersion, model: &Model, window: usize) 
         json!({ "recall": baseline.recall(), "precision": baseline.precision().filter(|_| figures.is_whole()) });
     data["at_best"] = json!(figures.recall_at_best());
     data["trend"] = trend(model, report.clock, report.rules.windows[window].length, figures.is_whole());
-    data["curve"] = if figures.is_whole() { curve(&figures.counts.scored) } else { json!([]) };
+    data["curve"] = if figures.is_whole() { curve(&figures.scored) } else { json!([]) };
     data
 }
 
@@ -118,7 +118,7 @@ fn trend(model: &Model, clock: Seconds, length: Seconds, whole: bool) -> Value {
 
 /// False-positive rate, recall and precision, thinned to the points that show.
 fn curve(scored: &Ranking) -> Value {
-    let negatives = scored.negatives();
+    let negatives = scored.negatives;
     let points = scored.sweep().filter_map(|(_, counts)| {
         Some([ratio(counts.false_alarms, negatives)?, counts.recall()?, counts.precision()?])
     });

@@ -1,7 +1,5 @@
 //! The text format, written directly: building metric objects costs more than the rest of a scrape.
 
-use std::fmt::Write;
-
 use hashbrown::HashMap;
 
 use super::catalog::METRICS;
@@ -43,7 +41,7 @@ impl Exposition {
         if value == (value as i64) as f64 {
             lines.push_str(itoa::Buffer::new().format(value as i64));
         } else {
-            write!(lines, "{value:?}").expect("a string takes any text");
+            lines.push_str(zmij::Buffer::new().format(value));
         }
         lines.push('\n');
     }

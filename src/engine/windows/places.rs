@@ -1,0 +1,51 @@
+//! Small numbers for the cells that one model version uses, so that its totals are plain arrays.
+
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::cell::Cell;
+
+/// Enough for every class in every value of every segment.
+pub const PLACE_BITS: u32 = 24;
+pub const PLACE_MASK: usize = (1 << PLACE_BITS) - 1;
+
+/// The common cells have none: each bucket and total keeps them apart.
+#[derive(Default)]
+pub struct Places {
+    cells: Vec<Cell>,
+    /// Each cell's key above its place.
+    numbers: HashTable<u64>,
+    hasher: DefaultHashBuilder,
+    binned: usize,
+}
+
+impl Places {
+    pub fn cells(&self) -> &[Cell] {
+        &self.cells
+    }
+
+    /// How many of the cells are score bins.
+    pub fn binned(&self) -> usize {
+        self.binned
+    }
+
+    #[inline(always)]
+    pub fn of(&mut self, cell: Cell) -> usize {
+        let key = cell.key();
+        match self.numbers.find(self.hasher.hash_one(key), |word| word >> PLACE_BITS == key) {
+            Some(&word) => word as usize & PLACE_MASK,
+            None => self.add(cell),
+        }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, cell: Cell) -> usize {
+        let (word, hash) =
+            (cell.key() << PLACE_BITS | self.cells.len() as u64, |word: &u64| self.hasher.hash_one(word >> PLACE_BITS));
+        self.numbers.insert_unique(hash(&word), word, hash);
+        self.binned += usize::from(cell.is_binned());
+        self.cells.push(cell);
+        self.cells.len() - 1
+    }
+}

@@ -1,0 +1,53 @@
+//! The counts of one model version, with score bins as fine as its scores allow.
+
+use super::cell::Cell;
+use super::timeline::Timeline;
+use crate::engine::catalog::ModelVersion;
+use crate::engine::score::Bins;
+use crate::engine::{Rules, Seconds};
+
+/// Score bins start exact, and are merged two by two whenever the windows hold more than this.
+const MAX_BINS: usize = 8000;
+/// With a single window that never slides, finer bins cost next to nothing.
+const MAX_TIMELESS_BINS: usize = 28_000;
+
+pub struct Series {
+    pub name: ModelVersion,
+    pub timeline: Timeline,
+    pub coarseness: u8,
+    max_bins: usize,
+    /// How many bins may have a place before those still held are counted again.
+    count_at: usize,
+}
+
+impl Series {
+    pub fn new(name: ModelVersion, rules: &Rules, clock: Seconds) -> Self {
+        let max_bins = if rules.is_timeless() { MAX_TIMELESS_BINS } else { MAX_BINS };
+        Self { name, timeline: Timeline::new(&rules.tiers(), clock), coarseness: 0, max_bins, count_at: max_bins }
+    }
+
+    #[inline(always)]
+    pub fn bound(&mut self, bins: &Bins) {
+        if self.timeline.places.binned() > self.count_at {
+            self.merge_bins(bins);
+        }
+    }
+
+    #[cold]
+    fn merge_bins(&mut self, bins: &Bins) {
+        let mut held: Vec<Cell> = self.timeline.held_cells().flatten().filter(Cell::is_binned).collect();
+        if held.len() > self.max_bins {
+            held.sort_by_cached_key(|cell| cell.key());
+            // Well under the limit, since every merge visits every bucket.
+            while held.len() > self.max_bins / 8 * 7 {
+                self.coarseness += 1;
+                held.iter_mut().for_each(|cell| *cell = cell.coarsened(bins, self.coarseness));
+                held.dedup();
+            }
+        }
+        if self.timeline.places.binned() - held.len() >= self.max_bins / 8 {
+            self.timeline.remap(|cell| cell.coarsened(bins, self.coarseness));
+        }
+        self.count_at = self.max_bins.max(self.timeline.places.binned() + self.max_bins / 32);
+    }
+}
