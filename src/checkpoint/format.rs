@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Progress;
-use crate::engine::{Engine, Rules, Saved};
+use crate::engine::{Engine, Rules, Saved, SavedRows};
 
 const MAGIC: &[u8; 12] = b"streameval\r\n";
 const VERSION: u32 = 1;
@@ -92,18 +92,47 @@ fn array<const N: usize>(input: &mut impl Read) -> io::Result<[u8; N]> {
     input.read_exact(&mut bytes).map(|()| bytes)
 }
 
-/// Streams the rows straight from the engine, so writing takes no memory to speak of.
-pub fn write(out: impl Write, progress: &Progress, engine: &mut Engine) -> io::Result<()> {
-    let header =
-        postcard::to_stdvec(&Header { progress: progress.clone(), engine: engine.save() }).map_err(io::Error::other)?;
-    let mut out = BufWriter::with_capacity(BLOCK_BYTES, Blocks::new(out));
-    out.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
-    // The version has a block to itself, which every later format must keep.
-    out.flush()?;
-    out.write_all(&(header.len() as u64).to_le_bytes())?;
-    out.write_all(&header)?;
-    engine.saved_rows().try_for_each(|rows| out.write_all(rows))?;
-    out.flush()
+/// A checkpoint whose header has been written, and whose rows come next.
+pub struct Writer<W: Write> {
+    out: BufWriter<Blocks<W>>,
+    rows: SavedRows,
+}
+
+impl<W: Write> Writer<W> {
+    pub fn begin(out: W, progress: &Progress, engine: &mut Engine) -> io::Result<Self> {
+        let (saved, rows) = engine.save();
+        let mut writer = Self { out: BufWriter::with_capacity(BLOCK_BYTES, Blocks::new(out)), rows };
+        writer
+            .write_header(&Header { progress: progress.clone(), engine: saved })
+            .inspect_err(|_| writer.abandon(engine))?;
+        Ok(writer)
+    }
+
+    fn write_header(&mut self, header: &Header) -> io::Result<()> {
+        let header = postcard::to_stdvec(header).map_err(io::Error::other)?;
+        self.out.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
+        // The version has a block to itself, which every later format must keep.
+        self.out.flush()?;
+        self.out.write_all(&(header.len() as u64).to_le_bytes())?;
+        self.out.write_all(&header)
+    }
+
+    /// Writes a little more. True once all is written.
+    pub fn proceed(&mut self, engine: &mut Engine) -> io::Result<bool> {
+        let written = match self.rows.next(engine) {
+            Some(rows) => self.out.write_all(rows).map(|()| false),
+            None => self.out.flush().map(|()| true),
+        };
+        written.inspect_err(|_| self.abandon(engine))
+    }
+
+    fn abandon(&mut self, engine: &mut Engine) {
+        while self.rows.next(engine).is_some() {}
+    }
+
+    pub fn into_inner(self) -> W {
+        self.out.into_parts().0.inner
+    }
 }
 
 /// A checkpoint whose header has been read, and whose rows come next.

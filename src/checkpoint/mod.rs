@@ -15,7 +15,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, anyhow};
 pub use format::Header;
-use format::ReadError;
+use format::{ReadError, Writer};
 pub use progress::{Activity, Cursor, Progress, TopicProgress};
 pub use store::{Store, open_store};
 
@@ -78,11 +78,11 @@ pub struct Archive {
     trusted: Option<Name>,
 }
 
-/// A checkpoint on local disk that has yet to be made durable.
-pub struct Spooled {
+/// A checkpoint on its way to local disk, and from there to the store.
+pub struct Draft {
     archive: Archive,
     name: Name,
-    file: File,
+    writer: Writer<File>,
 }
 
 impl Archive {
@@ -135,19 +135,14 @@ impl Archive {
         Ok(None)
     }
 
-    /// The quick half of saving, for which the engine has to stand still.
-    pub fn spool(&self, progress: &Progress, engine: &mut Engine) -> Result<Spooled> {
+    /// Begins a checkpoint of the state as it is now.
+    pub fn draft(&self, progress: &Progress, engine: &mut Engine) -> Result<Draft> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_micros();
         // Later even if this machine's clock is behind that of the last owner.
         let written_micros = now.max(self.trusted.as_ref().map_or(0, |name| name.written_micros + 1));
         let name = Name { partition: self.partition, offsets_passed: progress.offsets_passed, written_micros };
-        let mut write = || {
-            let file = self.store.spool(&name.to_string())?;
-            format::write(&file, progress, engine)?;
-            Ok(file)
-        };
-        let file = write().map_err(|error| self.failed(&name, error))?;
-        Ok(Spooled { archive: self.clone(), name, file })
+        let writer = self.store.spool(&name.to_string()).and_then(|file| Ok(Writer::begin(file, progress, engine)?));
+        Ok(Draft { writer: writer.map_err(|error| self.failed(&name, error))?, archive: self.clone(), name })
     }
 
     fn failed(&self, name: &Name, error: anyhow::Error) -> anyhow::Error {
@@ -169,11 +164,16 @@ impl Archive {
     }
 }
 
-impl Spooled {
-    /// The slow half of saving. Returns the archive to save through next time.
+impl Draft {
+    /// Writes a little more, and the engine may work between calls. True once all is written.
+    pub fn proceed(&mut self, engine: &mut Engine) -> Result<bool> {
+        self.writer.proceed(engine).map_err(|error| self.archive.failed(&self.name, error.into()))
+    }
+
+    /// Makes a draft that is all written durable. Returns the archive to save through next time.
     pub fn commit(self) -> Result<Archive> {
-        let Self { archive, name, file } = self;
-        archive.store.commit(&name.to_string(), file).map_err(|error| archive.failed(&name, error))?;
+        let Self { archive, name, writer } = self;
+        archive.store.commit(&name.to_string(), writer.into_inner()).map_err(|error| archive.failed(&name, error))?;
         if let Err(error) = archive.prune(&name) {
             tracing::warn!(location = archive.store.location(), "cannot delete old checkpoints: {error:#}");
         }

@@ -22,7 +22,7 @@ pub use ledger::{Ledger, StreamLedger};
 use parking_lot::RwLock;
 pub use report::{Counts, Model, Rankings, Report};
 pub use rules::{FUTURE_SLACK, Rules, SPANS, Window};
-pub use saved::Saved;
+pub use saved::{Saved, SavedRows};
 use score::Score;
 use windows::{Board, Pressure};
 pub use windows::{MATRIX_CLASSES, SharedBoard};

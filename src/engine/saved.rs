@@ -62,10 +62,26 @@ impl Saved {
     }
 }
 
+/// The rest of a saved state, a part at a time.
+pub struct SavedRows {
+    next_table: usize,
+    rows: Vec<Row>,
+}
+
+impl SavedRows {
+    /// Must be called to the end even if the parts are of no use, since until then old ids stay.
+    pub fn next(&mut self, engine: &mut Engine) -> Option<&[u8]> {
+        engine.join.tables.get_mut(self.next_table)?.thaw(&mut self.rows);
+        self.next_table += 1;
+        Some(bytemuck::cast_slice(&self.rows))
+    }
+}
+
 impl Engine {
-    /// `saved_rows` completes the state, and must be read before the engine changes again.
-    pub fn save(&mut self) -> Saved {
+    /// The engine may go on working while the rows are taken, and they are still those of this moment.
+    pub fn save(&mut self) -> (Saved, SavedRows) {
         self.publish();
+        self.join.tables.iter_mut().for_each(Table::freeze);
         let board = self.board.read();
         let series = board.series.iter().map(|(&version, series)| SavedSeries {
             version,
@@ -76,7 +92,7 @@ impl Engine {
                 .map(|(times, bucket)| (*times.end(), bucket.amounts(series.timeline.places.cells()).collect()))
                 .collect(),
         });
-        Saved {
+        let saved = Saved {
             clock: self.join.clock,
             classes: self.classes.names().to_vec(),
             positive: self.rules.positive.clone(),
@@ -95,14 +111,11 @@ impl Engine {
             forgotten_until: self.join.memory.forgotten_until,
             nameless: self.join.nameless,
             table_rows: self.join.tables.iter().map(|table| table.len() as u32).collect(),
-        }
+        };
+        (saved, SavedRows { next_table: 0, rows: Vec::new() })
     }
 
-    pub fn saved_rows(&self) -> impl Iterator<Item = &[u8]> {
-        self.join.tables.iter().flat_map(Table::chunks).map(bytemuck::cast_slice)
-    }
-
-    /// `read` fills its buffer with the next bytes of `saved_rows`, and vouches for them.
+    /// `read` fills its buffer with the next bytes of the saved rows, and vouches for them.
     pub fn restore<E>(
         rules: Arc<Rules>,
         saved: Saved,

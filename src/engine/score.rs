@@ -49,6 +49,7 @@ impl Score {
 }
 
 /// Bins of any coarseness that never straddle a threshold, nor mix 0 or 1 with their neighbours.
+#[derive(Default)]
 pub struct Bins {
     edges: Vec<Score>,
 }

@@ -5,6 +5,7 @@ use std::ffi::CString;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use prefetch_index::prefetch_index;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode;
@@ -18,6 +19,7 @@ use crate::engine::Seconds;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const FRESH_SECONDS: Seconds = 10;
+const PREFETCH_RECORDS: usize = 4;
 
 /// Small fetches keep the prefetched records few, and in the cache. Each partition gets its share.
 const FETCH_BYTES: u32 = 768 << 10;
@@ -75,7 +77,13 @@ impl Item<'_> {
 }
 
 pub fn records(messages: &[Message], now: Seconds) -> impl Iterator<Item = Record<'_>> {
-    messages.iter().map(move |message| Record { message, now })
+    messages.iter().enumerate().map(move |(index, message)| {
+        // Another thread wrote the payloads, so they are not in this core's cache.
+        if let Some(coming) = messages.get(index + PREFETCH_RECORDS).and_then(Message::payload) {
+            [0, 64, 128].into_iter().for_each(|byte| prefetch_index(coming, byte));
+        }
+        Record { message, now }
+    })
 }
 
 pub struct Reader {

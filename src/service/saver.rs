@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 
 use super::Offsets;
-use crate::checkpoint::{Archive, Progress};
+use crate::checkpoint::{Archive, Draft, Progress};
 use crate::engine::Engine;
 
 /// Writing may take this fraction of the time when a restart would otherwise reread more than the
@@ -16,9 +16,17 @@ const QUIET_SHARE: u32 = 400;
 const LONGEST_INTERVAL: Duration = Duration::from_secs(15 * 60);
 /// About what a record's worth of state weighs.
 const BYTES_PER_RECORD: u64 = 50;
+/// Reading waits for about this long at a time while a checkpoint is written.
+const WRITE_SLICE: Duration = Duration::from_millis(15);
 
-struct Upload {
-    thread: JoinHandle<Result<Archive>>,
+enum Stage {
+    Writing(Box<Draft>),
+    Uploading(JoinHandle<Result<Archive>>),
+}
+
+/// A checkpoint that is under way.
+struct Attempt {
+    stage: Stage,
     offsets: Offsets,
     offsets_passed: u64,
     began: Instant,
@@ -27,9 +35,10 @@ struct Upload {
 pub struct Saver {
     archive: Archive,
     interval: Duration,
-    upload: Option<Upload>,
-    tried_at: Instant,
+    attempt: Option<Attempt>,
+    pub tried_at: Instant,
     write_time: Duration,
+    longest_pause: Duration,
     /// `None` until the state in memory is known to descend from a stored one.
     saved_offsets_passed: Option<u64>,
     /// When the stored state was last known to be the current one.
@@ -43,9 +52,10 @@ impl Saver {
         Self {
             archive,
             interval,
-            upload: None,
+            attempt: None,
             tried_at: now,
             write_time: Duration::ZERO,
+            longest_pause: Duration::ZERO,
             saved_offsets_passed,
             saved_at: now,
             failing: false,
@@ -56,8 +66,9 @@ impl Saver {
         self.saved_offsets_passed == Some(progress.offsets_passed)
     }
 
-    /// A shard that has nothing stored yet saves as soon as it has `caught_up`.
-    pub fn is_due(&mut self, progress: &Progress, engine: &Engine, caught_up: bool) -> bool {
+    /// A shard that has nothing stored yet saves as soon as it has `caught_up`. It shares its
+    /// thread's time for writing with the other `shards`.
+    pub fn is_due(&mut self, progress: &Progress, engine: &Engine, caught_up: bool, shards: u32) -> bool {
         if self.is_saved(progress) {
             self.saved_at = Instant::now();
             return false;
@@ -69,40 +80,68 @@ impl Saver {
             QUIET_SHARE
         };
         let is_first = caught_up && self.saved_offsets_passed.is_none() && !self.failing;
-        self.upload.is_none()
+        self.attempt.is_none()
             && (is_first
-                || self.tried_at.elapsed() >= (self.write_time * share).min(LONGEST_INTERVAL).max(self.interval))
+                || self.tried_at.elapsed()
+                    >= (self.write_time * share * shards).min(LONGEST_INTERVAL).max(self.interval))
     }
 
-    /// Holds the shard up only while its state is copied to local disk.
     pub fn begin(&mut self, progress: &Progress, engine: &mut Engine) -> Result<()> {
         let began = Instant::now();
-        let spooled = self.archive.spool(progress, engine);
-        (self.tried_at, self.write_time) = (Instant::now(), began.elapsed());
-        let spooled = spooled.inspect_err(|_| self.failing = true)?;
-        tracing::debug!(pause_ms = self.write_time.as_millis(), bytes = engine.memory_bytes(), "wrote a checkpoint");
+        let draft = self.archive.draft(progress, engine);
+        (self.tried_at, self.write_time, self.longest_pause) = (Instant::now(), began.elapsed(), began.elapsed());
+        let stage = Stage::Writing(Box::new(draft.inspect_err(|_| self.failing = true)?));
         let offsets = progress.topics.iter().flat_map(|topic| {
             topic.cursors.iter().map(|(&partition, cursor)| (topic.name.clone(), partition, cursor.next))
         });
-        let thread = thread::Builder::new().name("checkpoint".into()).spawn(|| spooled.commit())?;
-        self.upload =
-            Some(Upload { thread, offsets: offsets.collect(), offsets_passed: progress.offsets_passed, began });
+        self.attempt =
+            Some(Attempt { stage, offsets: offsets.collect(), offsets_passed: progress.offsets_passed, began });
         Ok(())
     }
 
     pub fn is_busy(&self) -> bool {
-        self.upload.is_some()
+        self.attempt.is_some()
+    }
+
+    /// Whether `proceed` has work to do at once.
+    pub fn is_writing(&self) -> bool {
+        matches!(self.attempt, Some(Attempt { stage: Stage::Writing(_), .. }))
     }
 
     /// The offsets of a checkpoint that has just become durable, or why it has not.
-    pub fn finished(&mut self) -> Option<Result<Offsets>> {
-        let upload = self.upload.take_if(|upload| upload.thread.is_finished())?;
-        let stored = upload.thread.join().unwrap_or_else(|_| Err(anyhow!("writing a checkpoint crashed")));
-        self.failing = stored.is_err();
-        Some(stored.map(|archive| {
-            (self.archive, self.saved_offsets_passed, self.saved_at) =
-                (archive, Some(upload.offsets_passed), upload.began);
-            upload.offsets
-        }))
+    pub fn proceed(&mut self, engine: &mut Engine) -> Option<Result<Offsets>> {
+        let attempt = self.attempt.take()?;
+        let next = match attempt.stage {
+            Stage::Writing(draft) => self.write(draft, engine),
+            Stage::Uploading(thread) if !thread.is_finished() => Ok(Stage::Uploading(thread)),
+            Stage::Uploading(thread) => {
+                match thread.join().unwrap_or_else(|_| Err(anyhow!("writing a checkpoint crashed"))) {
+                    Ok(archive) => {
+                        (self.archive, self.failing) = (archive, false);
+                        (self.saved_offsets_passed, self.saved_at) = (Some(attempt.offsets_passed), attempt.began);
+                        return Some(Ok(attempt.offsets));
+                    }
+                    Err(error) => Err(error),
+                }
+            }
+        };
+        self.failing |= next.is_err();
+        next.map(|stage| self.attempt = Some(Attempt { stage, ..attempt })).err().map(Err)
+    }
+
+    fn write(&mut self, mut draft: Box<Draft>, engine: &mut Engine) -> Result<Stage> {
+        let (began, mut written) = (Instant::now(), false);
+        // Making room in a table that waits to be saved would copy it, just when memory is short.
+        while !written && (began.elapsed() < WRITE_SLICE || engine.is_short_of_memory()) {
+            written = draft.proceed(engine)?;
+        }
+        (self.tried_at, self.write_time) = (Instant::now(), self.write_time + began.elapsed());
+        self.longest_pause = self.longest_pause.max(began.elapsed());
+        if !written {
+            return Ok(Stage::Writing(draft));
+        }
+        let (write_ms, pause_ms) = (self.write_time.as_millis(), self.longest_pause.as_millis());
+        tracing::debug!(write_ms, pause_ms, bytes = engine.memory_bytes(), "wrote a checkpoint");
+        Ok(Stage::Uploading(thread::Builder::new().name("checkpoint".into()).spawn(|| draft.commit())?))
     }
 }

@@ -95,12 +95,14 @@ impl Worker {
                 continue;
             }
             let (shown, became_ready) = self.tick();
-            ticked = Instant::now();
             if commanded || became_ready || !self.leaving.is_empty() || tidied.elapsed() >= CHORES {
                 self.chores()?;
                 tidied = Instant::now();
+            } else if self.is_writing() {
+                self.save_shards();
             }
-            if !busy {
+            ticked = Instant::now();
+            if !busy && !self.is_writing() {
                 std::thread::park_timeout(if shown && self.leaving.is_empty() {
                     until_next_chores()
                 } else {
@@ -201,17 +203,26 @@ impl Worker {
         Ok(())
     }
 
+    fn is_writing(&self) -> bool {
+        self.shards.values().chain(self.leaving.iter().map(|(_, shard, _)| shard)).any(|shard| shard.saver.is_writing())
+    }
+
     fn save_shards(&mut self) {
         let (name, mut outcomes) = (&self.context.task().name, Vec::new());
         for shard in self.shards.values_mut() {
-            outcomes.extend(shard.saver.finished());
-            if shard.saver.is_due(&shard.progress, &shard.engine, shard.is_ready()) {
-                outcomes.extend(shard.saver.begin(&shard.progress, &mut shard.engine).err().map(Err));
-            }
+            outcomes.extend(shard.saver.proceed(&mut shard.engine));
+        }
+        // One shard writes at a time, so that their pauses do not add up.
+        let (may_begin, shards) = (!self.is_writing(), self.shards.len() as u32);
+        let due = self.shards.values_mut().filter_map(|shard| {
+            shard.saver.is_due(&shard.progress, &shard.engine, shard.is_ready(), shards).then_some(shard)
+        });
+        if let Some(shard) = due.min_by_key(|shard| shard.saver.tried_at).filter(|_| may_begin) {
+            outcomes.extend(shard.saver.begin(&shard.progress, &mut shard.engine).err().map(Err));
         }
         let mut released = Vec::new();
         self.leaving.retain_mut(|(number, shard, tried)| {
-            outcomes.extend(shard.saver.finished());
+            outcomes.extend(shard.saver.proceed(&mut shard.engine));
             if !shard.saver.is_busy() && !std::mem::replace(tried, true) && !shard.saver.is_saved(&shard.progress) {
                 outcomes.extend(shard.saver.begin(&shard.progress, &mut shard.engine).err().map(Err));
             }

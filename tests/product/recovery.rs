@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, anyhow, ensure};
 use fastrand::Rng;
 use proptest::prelude::*;
-use streameval::checkpoint::{Archive, Progress, Spooled, Store, Unfit, Verdict};
+use streameval::checkpoint::{Archive, Draft, Progress, Store, Unfit, Verdict};
 
 use crate::harness::{NOW, Pipeline, seeded};
 use crate::support::model::{Event, Setting, traffic};
@@ -68,7 +68,8 @@ struct Owner {
     /// `offsets_passed` is its position in the log.
     progress: Progress,
     archive: Archive,
-    upload: Option<Spooled>,
+    /// With whether it is all written.
+    draft: Option<(Draft, bool)>,
     damaged: usize,
 }
 
@@ -83,7 +84,7 @@ impl Owner {
         if let Some(restored) = archive.restore(&rules, judge, |_| damaged += 1)? {
             (progress, pipeline.engine) = restored;
         }
-        Ok(Self { pipeline, progress, archive, upload: None, damaged })
+        Ok(Self { pipeline, progress, archive, draft: None, damaged })
     }
 
     fn read(&mut self, log: &[Event], records: usize) {
@@ -97,7 +98,22 @@ impl Owner {
 
     fn save(&mut self) {
         self.progress.offsets_passed += 1;
-        self.archive = self.archive.spool(&self.progress, &mut self.pipeline.engine).unwrap().commit().unwrap();
+        self.draft = Some((self.archive.draft(&self.progress, &mut self.pipeline.engine).unwrap(), false));
+        self.write(usize::MAX);
+    }
+
+    /// Takes the draft this many steps on. The last of them stores it.
+    fn write(&mut self, steps: usize) {
+        for _ in 0..steps {
+            match self.draft.take() {
+                Some((mut draft, false)) => {
+                    let written = draft.proceed(&mut self.pipeline.engine).unwrap();
+                    self.draft = Some((draft, written));
+                }
+                Some((draft, true)) => draft.commit().into_iter().for_each(|archive| self.archive = archive),
+                None => return,
+            }
+        }
     }
 }
 
@@ -121,8 +137,8 @@ proptest! {
             let Some(owner) = owners.get_mut(chosen) else { continue };
             match rng.u8(..12) {
                 0 => drop(owners.remove(chosen)),
-                1..=3 => owner.upload = owner.archive.spool(&owner.progress, &mut owner.pipeline.engine).ok(),
-                4..=6 => owner.upload.take().into_iter().flat_map(Spooled::commit).for_each(|archive| owner.archive = archive),
+                1..=3 if owner.draft.is_none() => owner.draft = owner.archive.draft(&owner.progress, &mut owner.pipeline.engine).ok().map(|draft| (draft, false)),
+                1..=6 => owner.write(rng.usize(..400)),
                 7 if rng.u8(..4) == 0 => store.change_newest(|bytes| *rng.choice(bytes).unwrap() ^= 1 << rng.u8(..8)),
                 _ if owner.progress.offsets_passed as usize == log.len() => break owners.remove(chosen),
                 _ => owner.read(&log, rng.usize(..80)),
@@ -133,6 +149,30 @@ proptest! {
         prop_assert_eq!(metrics.cells(r#"window="1h""#), setting.cells(&log, 0..=NOW));
         prop_assert_eq!(metrics.sum("events_total"), log.len() as f64);
     }
+}
+
+#[test]
+fn a_checkpoint_holds_the_moment_it_began_whatever_is_read_or_forgotten_while_it_is_written() {
+    let mut log = traffic(&mut Rng::with_seed(5), 0..20_000, NOW - 3000..=NOW, 400, 2);
+    log.sort_by_key(|event| event.at);
+    let stored_bytes = |records_between_steps: usize, memory: usize| {
+        let store = Arc::<Memory>::default();
+        let mut owner = Owner::restore(&store, "horizon = '400s'", NOW - 3000).unwrap();
+        owner.read(&log, log.len() / 2);
+        owner.draft = Some((owner.archive.draft(&owner.progress, &mut owner.pipeline.engine).unwrap(), false));
+        owner.pipeline.engine.allow_memory(memory);
+        while owner.draft.is_some() {
+            owner.read(&log, records_between_steps);
+            owner.write(1);
+        }
+        let mut engine = self::owner(&store, "horizon = '400s'").pipeline.engine;
+        let (_, mut rows) = engine.save();
+        std::iter::from_fn(|| rows.next(&mut engine).map(<[u8]>::to_vec)).flatten().collect::<Vec<u8>>()
+    };
+    let undisturbed = stored_bytes(0, usize::MAX);
+    assert!(undisturbed.len() > 100_000);
+    assert!(stored_bytes(50, usize::MAX) == undisturbed);
+    assert!(stored_bytes(50, 50_000) == undisturbed);
 }
 
 fn owner(store: &Arc<Memory>, settings: &str) -> Owner {

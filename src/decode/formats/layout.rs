@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use wide::u8x16;
+use wide::{u8x16, u8x32};
 
 use super::json;
 use crate::decode::paths::Node;
@@ -105,7 +105,7 @@ impl Layout {
 
     #[inline]
     fn read(&self, record: &[u8], values: &mut Values) -> Option<()> {
-        let (bytes, spans) = values.hold(record, &[0; LANES]);
+        let (bytes, spans) = values.hold(record, &[0; 2 * LANES]);
         let (text, mut at) = (Text { bytes }, 0);
         for step in &self.0 {
             if text.lanes(at)?.simd_eq(u8x16::from_array(step.text)).to_bitmask() | u32::MAX << step.length != u32::MAX
@@ -124,13 +124,7 @@ impl Layout {
     }
 }
 
-/// How many lanes are set before the first that is not.
-#[inline(always)]
-fn leading(lanes: u8x16) -> usize {
-    lanes.to_bitmask().trailing_ones() as usize
-}
-
-/// A record with zeros after it, so that it can be read 16 bytes at a time up to its end.
+/// A record with zeros after it, so that it can be read in whole vectors up to its end.
 struct Text<'a> {
     bytes: &'a [u8],
 }
@@ -141,22 +135,18 @@ impl Text<'_> {
         self.bytes.get(at..)?.first_chunk().copied().map(u8x16::from_array)
     }
 
-    /// Where the run of bytes that pass the test ends.
+    /// Where the first quote, backslash or control character is.
     #[inline(always)]
-    fn run_end(&self, mut at: usize, passes: impl Fn(u8x16) -> u8x16) -> Option<usize> {
+    fn plain_text_end(&self, mut at: usize) -> Option<usize> {
         loop {
-            let length = leading(passes(self.lanes(at)?));
-            if length < LANES {
-                return Some(at + length);
+            let lanes = self.lanes(at)?;
+            let is = |byte| lanes.simd_eq(u8x16::splat(byte));
+            let special = (is(b'"') | is(b'\\') | lanes.simd_lt(u8x16::splat(b' '))).to_bitmask();
+            if special != 0 {
+                return Some(at + special.trailing_zeros() as usize);
             }
             at += LANES;
         }
-    }
-
-    #[inline(always)]
-    fn digits_end(&self, start: usize) -> Option<usize> {
-        let end = self.run_end(start, |lanes| (lanes - u8x16::splat(b'0')).simd_lt(u8x16::splat(10)))?;
-        (1..100).contains(&(end - start)).then_some(end)
     }
 
     /// Passes over a number, a word, or a string without escapes, and says where its content lies.
@@ -165,10 +155,7 @@ impl Text<'_> {
         let start = *at;
         let (kind, end) = match self.bytes.get(start..)? {
             [b'"', ..] => {
-                let end = self.run_end(start + 1, |lanes| {
-                    let is = |byte| lanes.simd_eq(u8x16::splat(byte));
-                    !(is(b'"') | is(b'\\') | lanes.simd_lt(u8x16::splat(b' ')))
-                })?;
+                let end = self.plain_text_end(start + 1)?;
                 *at = end + 1;
                 return (*self.bytes.get(end)? == b'"').then_some((Kind::Text, start + 1..end));
             }
@@ -183,19 +170,106 @@ impl Text<'_> {
         Some((kind, if kind == Kind::Null { 0..0 } else { start..end }))
     }
 
+    /// For a number without its sign, of up to 31 characters.
     #[inline(always)]
     fn number_end(&self, start: usize) -> Option<usize> {
-        let mut end = self.digits_end(start)?;
-        if (end > start + 1) & (self.bytes[start] == b'0') {
-            return None;
+        let text: [u8; 2 * LANES] = *self.bytes.get(start..)?.first_chunk()?;
+        let digits = u64::from((u8x32::from_array(text) - u8x32::splat(b'0')).simd_lt(u8x32::splat(10)).to_bitmask());
+        let after_digits =
+            |from: usize| (digits >> from & 1 == 1).then(|| from + (digits >> from).trailing_ones() as usize);
+        let byte = |at: usize| self.bytes.get(start + at).copied();
+        let mut end = after_digits(0).filter(|&end| (end == 1) | (text[0] != b'0'))?;
+        if byte(end)? == b'.' {
+            end = after_digits(end + 1)?;
         }
-        if self.bytes.get(end) == Some(&b'.') {
-            end = self.digits_end(end + 1)?;
+        if matches!(byte(end)?, b'e' | b'E') {
+            end = after_digits(end + 1 + usize::from(matches!(byte(end + 1)?, b'+' | b'-')))?;
         }
-        match self.bytes[end..] {
-            [b'e' | b'E', b'+' | b'-', ..] => self.digits_end(end + 2),
-            [b'e' | b'E', ..] => self.digits_end(end + 1),
-            _ => Some(end),
+        (end < text.len()).then_some(start + end)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+    use crate::config::steps;
+
+    const PATHS: [&str; 7] = ["id", "a.b", "a", "list", "list[1]", "list[$index].x", "a_key_of_over_sixteen_bytes"];
+    const TEMPLATES: [&str; 3] = [
+        r#"{"id":?,"a":{"b":?,"c":?},"list":[?,?,{"x":?}],"a_key_of_over_sixteen_bytes":?}"#,
+        "{ \"list\": [{\"x\": ?}, {\"x\": ?}], \"\\u0069d\": ?, \"a\": {\"b\": ?}, \"a\": ?, \"id\": ? }\n",
+        "[?]",
+    ];
+    const PLAIN: [&str; 14] = [
+        "0",
+        "-7",
+        "0.25",
+        "1772366400000",
+        "1e-05",
+        "-0.5E+3",
+        "true",
+        "false",
+        "null",
+        r#""""#,
+        r#""é,}""#,
+        r#""a text that is longer than sixteen bytes""#,
+        "0.1234567890123456789012345678",
+        "10",
+    ];
+    const ODD: [&str; 16] = [
+        "01",
+        "-",
+        "1.",
+        ".5",
+        "1e",
+        "1e+",
+        "1.2.3",
+        "NaN",
+        "-Infinity",
+        "nul",
+        r#""a\"b""#,
+        "\"\t\"",
+        "[]",
+        " 1",
+        "1234567890123456789012345678901234567890",
+        "0.1234567890123456789012345678e5",
+    ];
+
+    fn record(template: &str, rng: &mut Rng, oddness: f64) -> Vec<u8> {
+        let mut value = || if rng.f64() < oddness { rng.choice(ODD) } else { rng.choice(PLAIN) }.unwrap();
+        template.chars().map(|c| if c == '?' { value().into() } else { c.to_string() }).collect::<String>().into()
+    }
+
+    #[test]
+    fn a_layout_takes_plain_records_and_only_what_the_parser_reads_the_same_way() {
+        let (mut values, mut rng) = (Values::default(), Rng::with_seed(1));
+        let paths = PATHS.map(|path| (steps(path).unwrap(), values.add_slot(path.contains('$'))));
+        let tree = Node::new(&paths.each_ref().map(|(steps, slot)| (&steps[..], *slot)));
+        let found = |values: &Values| -> Vec<_> {
+            let all =
+                paths.iter().flat_map(|&(_, slot)| (0..values.items(slot)).map(move |item| values.get(slot, item)));
+            all.map(|value| (value.kind, value.bytes.to_vec())).collect()
+        };
+        for template in TEMPLATES {
+            let example = record(template, &mut rng, 0.0);
+            let layout = Layout::learn(&example, &example, &tree).unwrap();
+            for round in 0..30_000 {
+                let mut record = record(template, &mut rng, if round % 3 == 1 { 0.2 } else { 0.0 });
+                if round % 3 == 2 {
+                    let (at, byte) = (rng.usize(..=record.len()), *rng.choice(b"\0\n \"\\,:{}[]0-.ex\xff").unwrap());
+                    record.splice(at..record.len().min(at + rng.usize(..2)), rng.bool().then_some(byte));
+                }
+                let fits = layout.read(&record, &mut values).is_some();
+                assert!(fits || round % 3 > 0, "{}", record.escape_ascii());
+                if fits {
+                    let quick = found(&values);
+                    values.clear();
+                    let parsed = json::read(&record, &Pick::root(&tree), &mut values).map(|()| found(&values));
+                    assert_eq!(Ok(quick), parsed, "{}", record.escape_ascii());
+                }
+            }
         }
     }
 }

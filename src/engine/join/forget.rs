@@ -115,7 +115,8 @@ impl Join {
                 return;
             }
             let table = self.memory.take_turn();
-            if self.tables[table].oldest.saturating_add(slack) < before {
+            // Compacting a table that waits to be saved would copy it whole.
+            if self.tables[table].oldest.saturating_add(slack) < before && !self.tables[table].is_frozen() {
                 visited += self.tables[table].len();
                 self.forget(table, 0, Unsettled::Keep, journal, |row| row.kept_from < before);
             }
@@ -168,13 +169,11 @@ impl Join {
         let table = &mut self.tables[table];
         let (case, pairing, clock) = (&mut self.case, &self.pairing, self.clock);
         let (rows_before, mut rows, mut ids, mut newest) = (table.len(), table.len(), 0, None);
-        for position in 0..table.len() {
-            if rows <= min_rows {
-                break;
-            }
-            if table[position].is_vacant() || !chosen(&table[position]) {
-                continue;
-            }
+        let mut start = 0;
+        while rows > min_rows
+            && let Some(position) = table.position_from(start, |row| chosen(row) && !row.is_vacant())
+        {
+            start = position + 1;
             case.load_at(table, position);
             let standings = || case.predictions(table).map(|row| pairing.standing(row, &case.outcomes, clock));
             if unsettled == Unsettled::Keep && standings().any(|standing| standing.due != NEVER) {

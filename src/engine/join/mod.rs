@@ -165,12 +165,12 @@ impl Join {
         let wait = self.pairing.wait.unwrap_or(0);
         for table in &mut self.tables {
             for position in 0..table.len() {
-                let row = &mut table[position];
+                let row = &table[position];
                 if row.has_prediction()
                     && row.predicted_at <= time
                     && row.predicted_at.saturating_add(wait) > self.clock
                 {
-                    row.flags |= NO_DEFAULT;
+                    table[position].flags |= NO_DEFAULT;
                 }
             }
         }

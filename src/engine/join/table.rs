@@ -27,6 +27,9 @@ pub struct Table {
     next_due: Seconds,
     /// No row is kept from before this.
     pub oldest: Seconds,
+    /// While the table waits to be saved: how many rows it had, and what those that have changed since held before.
+    frozen_len: usize,
+    originals: Vec<(usize, Row)>,
 }
 
 impl Table {
@@ -39,6 +42,8 @@ impl Table {
             due: Vec::new(),
             next_due: NEVER,
             oldest: NEVER,
+            frozen_len: 0,
+            originals: Vec::new(),
         }
     }
 
@@ -46,8 +51,47 @@ impl Table {
         self.len
     }
 
-    pub fn chunks(&self) -> impl Iterator<Item = &[Row]> {
-        self.chunks.iter().enumerate().map(|(chunk, rows)| &rows[..CHUNK.min(self.len - chunk * CHUNK)])
+    /// Remembers the rows as they are now, without copying them.
+    pub fn freeze(&mut self) {
+        (self.frozen_len, self.originals) = (self.len, Vec::new());
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.frozen_len > 0
+    }
+
+    #[cold]
+    fn keep_original(&mut self, position: usize) {
+        if self.originals.last().is_none_or(|&(last, _)| last != position) {
+            self.originals.push((position, self[position]));
+        }
+    }
+
+    /// Replaces `rows` with those that the table had when it was frozen.
+    pub fn thaw(&mut self, rows: &mut Vec<Row>) {
+        rows.clear();
+        (0..self.chunks.len()).for_each(|chunk| rows.extend_from_slice(self.scan(chunk)));
+        rows.resize(std::mem::take(&mut self.frozen_len), Row::EMPTY);
+        std::mem::take(&mut self.originals).into_iter().rev().for_each(|(position, row)| rows[position] = row);
+    }
+
+    /// The rows of a chunk, for a pass over them all.
+    fn scan(&self, chunk: usize) -> &[Row] {
+        prefetch_after(&self.chunks, chunk);
+        &self.chunks[chunk][..CHUNK.min(self.len - chunk * CHUNK)]
+    }
+
+    /// The first row from `start` on that is `wanted`.
+    pub fn position_from(&self, start: usize, wanted: impl Fn(&Row) -> bool) -> Option<usize> {
+        (start / CHUNK..self.chunks.len()).find_map(|chunk| {
+            let skipped = start.saturating_sub(chunk * CHUNK);
+            let rows = if skipped == 0 {
+                self.scan(chunk)
+            } else {
+                &self.chunks[chunk][skipped..CHUNK.min(self.len - chunk * CHUNK)]
+            };
+            Some(chunk * CHUNK + skipped + rows.iter().position(&wanted)?)
+        })
     }
 
     /// Visits the rows of an id, with their positions.
@@ -117,10 +161,7 @@ impl Table {
     pub fn reindex(&mut self) {
         self.index.clear_for(self.len);
         for (first, rows) in (0..).step_by(CHUNK).zip(&self.chunks) {
-            // Chunks lie scattered, so the processor cannot foresee the next.
-            if let Some(next) = self.chunks.get(first / CHUNK + 1) {
-                (0..CHUNK).for_each(|row| prefetch_index(&next[..], row));
-            }
+            prefetch_after(&self.chunks, first / CHUNK);
             for (position, row) in (first..self.len).zip(rows.iter()) {
                 self.index.insert(row.id_low, position);
             }
@@ -132,6 +173,8 @@ impl Table {
         let waiting = std::mem::replace(&mut self.waiting, vec![0; self.chunks.len()]);
         let due = std::mem::replace(&mut self.due, vec![NEVER; self.chunks.len()]);
         let mut kept = 0;
+        // Rows are about to leave the end, whether or not they change.
+        (0..self.len.min(self.frozen_len)).for_each(|position| self.keep_original(position));
         (self.oldest, self.next_due) = (NEVER, NEVER);
         for position in 0..self.len {
             let row = self[position];
@@ -190,6 +233,14 @@ impl Table {
     }
 }
 
+/// Chunks lie scattered, so the processor cannot foresee the next.
+fn prefetch_after(chunks: &[Box<[Row; CHUNK]>], chunk: usize) {
+    if let Some(next) = chunks.get(chunk + 1) {
+        let bytes: &[u8] = bytemuck::cast_slice(&next[..]);
+        (0..bytes.len()).step_by(64).for_each(|byte| prefetch_index(bytes, byte));
+    }
+}
+
 impl ops::Index<usize> for Table {
     type Output = Row;
 
@@ -199,7 +250,11 @@ impl ops::Index<usize> for Table {
 }
 
 impl ops::IndexMut<usize> for Table {
+    #[inline(always)]
     fn index_mut(&mut self, position: usize) -> &mut Row {
+        if position < self.frozen_len {
+            self.keep_original(position);
+        }
         &mut self.chunks[position / CHUNK][position % CHUNK]
     }
 }

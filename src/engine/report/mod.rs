@@ -171,6 +171,8 @@ impl Model {
         let history = model.parts.iter().flat_map(|series| &series.history);
         model.history = history.filter(|&&(start, _)| start >= week_start).copied().collect();
         model.history.sort_by_key(|&(start, _)| start);
+        let stretches = model.history.chunk_by(|one, next| one.0 == next.0);
+        model.history = stretches.map(|same| (same[0].0, same.iter().map(|&(_, counts)| counts).sum())).collect();
         model
     }
 

@@ -36,16 +36,19 @@ impl Series {
     #[cold]
     fn merge_bins(&mut self, bins: &Bins) {
         let mut held: Vec<Cell> = self.timeline.held_cells().flatten().filter(Cell::is_binned).collect();
-        if held.len() > self.max_bins {
+        let mostly_unused = self.timeline.places.binned() > 2 * held.len();
+        let too_many = held.len() > self.max_bins;
+        if too_many {
             held.sort_by_cached_key(|cell| cell.key());
-            // Well under the limit, since every merge visits every bucket.
+            // Well under the limit, which leaves room for the thresholds and puts off the next merge.
+            let without_thresholds = Bins::default();
             while held.len() > self.max_bins / 8 * 7 {
                 self.coarseness += 1;
-                held.iter_mut().for_each(|cell| *cell = cell.coarsened(bins, self.coarseness));
+                held.iter_mut().for_each(|cell| *cell = cell.coarsened(&without_thresholds, self.coarseness));
                 held.dedup();
             }
         }
-        if self.timeline.places.binned() - held.len() >= self.max_bins / 8 {
+        if too_many || mostly_unused {
             self.timeline.remap(|cell| cell.coarsened(bins, self.coarseness));
         }
         self.count_at = self.max_bins.max(self.timeline.places.binned() + self.max_bins / 32);
