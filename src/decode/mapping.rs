@@ -1,6 +1,8 @@
 //! Turns the values of a record into the events of one stream.
 
-use super::time::{BadTime, parse_time};
+use std::cell::RefCell;
+
+use super::time::{BadTime, LastDate};
 use super::values::{Kind, Slot, Value, Values, parse_number};
 use super::walk::MAX_ITEMS;
 use super::{Envelope, Sink};
@@ -42,6 +44,7 @@ pub struct Mapping {
     decision: Option<Decision>,
     outcomes_come_apart: bool,
     timeless: bool,
+    last_date: RefCell<LastDate>,
 }
 
 impl Mapping {
@@ -76,6 +79,7 @@ impl Mapping {
             decision,
             outcomes_come_apart: !task.outcomes.topic.is_empty(),
             timeless: task.rules.is_timeless(),
+            last_date: RefCell::default(),
             slots,
             source,
         }
@@ -231,7 +235,7 @@ impl Mapping {
         if value.is_blank() || (value.bytes == b"0" && envelope.timestamp().is_some()) {
             return envelope.timestamp().or(self.timeless.then_some(0)).ok_or(missing(Part::Timestamp));
         }
-        match parse_time(value.bytes) {
+        match self.last_date.borrow_mut().parse(value.bytes) {
             // Without windows, a prediction's time decides nothing.
             Err(BadTime::DayOrMonthFirst) if self.timeless && self.stream == Stream::Predictions => Ok(0),
             parsed => parsed.map_err(|bad| Reason::BadTimestamp.at(Part::Timestamp, bad.detail())),

@@ -1,5 +1,7 @@
 //! Times as people and programs write them.
 
+use std::ops::Range;
+
 use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::Pieces;
@@ -23,6 +25,35 @@ impl BadTime {
                 "does not say whether the day or the month comes first; write it like 2026-03-01 11:58:00"
             }
         }
+    }
+}
+
+/// Spares reading a date again for each of the events of one second.
+#[derive(Default)]
+pub struct LastDate {
+    text: Vec<u8>,
+    /// The digits that the text has below a second.
+    fraction: Range<usize>,
+    seconds: Seconds,
+}
+
+impl LastDate {
+    #[inline]
+    pub fn parse(&mut self, text: &[u8]) -> Result<Seconds, BadTime> {
+        // As in `2026-03-01T11:58:00`.
+        let Some([b':', _, _, b':', _, _, rest @ ..]) = text.get(13..) else { return parse_time(text) };
+        let Range { start, end } = self.fraction;
+        let is_same_second = text.len() == self.text.len()
+            && (&text[..start], &text[end..]) == (&self.text[..start], &self.text[end..])
+            && text[start..end].iter().all(u8::is_ascii_digit);
+        if !is_same_second {
+            let digits =
+                rest.strip_prefix(b".").map_or(0, |rest| rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
+            let start = text.len().min(text.len() - rest.len() + 1);
+            (self.seconds, self.fraction) = (parse_time(text)?, start..start + digits);
+            text.clone_into(&mut self.text);
+        }
+        Ok(self.seconds)
     }
 }
 

@@ -1,9 +1,12 @@
+//! The classes of a task, however records spell them.
+
 use hashbrown::HashMap;
 
 use super::{Name, checked_name};
 use crate::engine::{Part, Reason, Rejection, Rules};
 
 pub const MAX_CLASSES: usize = 2000;
+const MAX_SPELLINGS: usize = 4 * MAX_CLASSES;
 
 pub struct Classes {
     names: Vec<Name>,
@@ -51,10 +54,15 @@ impl Classes {
     }
 
     #[cold]
-    fn number_of_new_spelling(&mut self, name: &[u8], part: Part) -> Result<u16, Rejection> {
-        let name = checked_name(name, part)?.trim();
+    fn number_of_new_spelling(&mut self, spelling: &[u8], part: Part) -> Result<u16, Rejection> {
+        let name = checked_name(spelling, part)?.trim();
         match self.find(name) {
-            Some(class) => Ok(class),
+            Some(class) => {
+                if self.numbers.len() < MAX_SPELLINGS {
+                    self.numbers.insert(spelling.into(), class);
+                }
+                Ok(class)
+            }
             None if self.declared => Err(Reason::UnknownClass.at(part, "is not one of the task's `classes`")),
             None if name.is_empty() => Err(Reason::MissingField.at(part, "is missing or empty")),
             None if self.names.len() >= MAX_CLASSES => Err(Reason::Limit.at(part, "would be class number 2,001")),

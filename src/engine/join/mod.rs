@@ -23,7 +23,7 @@ use super::{Id, Reason, Seconds, Stream};
 pub const TABLES: usize = 256;
 
 /// Events are joined this many at a time, so that their waits for memory overlap.
-const BATCH: usize = 48;
+const BATCH: usize = 96;
 
 pub struct Join {
     pub tables: Vec<Table>,
@@ -37,6 +37,7 @@ pub struct Join {
     keep: Seconds,
     /// Events with the numbers of their tables.
     batch: Vec<(u8, Row)>,
+    candidates: Vec<(u8, usize)>,
     case: Case,
 }
 
@@ -55,6 +56,7 @@ impl Join {
             memory: Memory::new(),
             keep,
             batch: Vec::new(),
+            candidates: Vec::new(),
             case: Case::default(),
         }
     }
@@ -103,7 +105,11 @@ impl Join {
             self.tables[usize::from(*table)].prefetch_index(event);
         }
         for (table, event) in &self.batch {
-            self.tables[usize::from(*table)].prefetch_rows(event);
+            self.tables[usize::from(*table)]
+                .visit_candidates(event, |position| self.candidates.push((*table, position)));
+        }
+        for (table, position) in self.candidates.drain(..) {
+            self.tables[usize::from(table)].prefetch(position);
         }
         let sample = self.memory.sample();
         for (table, event) in &self.batch {

@@ -109,14 +109,13 @@ impl Table {
         self.index.prefetch(id.id_low);
     }
 
-    /// Starts loading the rows that may have this id.
-    #[inline]
-    pub fn prefetch_rows(&self, id: &Row) {
-        self.index.visit_candidates(id.id_low, |position| self.prefetch(position));
+    #[inline(always)]
+    pub fn visit_candidates(&self, id: &Row, visit: impl FnMut(usize)) {
+        self.index.visit_candidates(id.id_low, visit);
     }
 
     #[inline(always)]
-    fn prefetch(&self, position: usize) {
+    pub fn prefetch(&self, position: usize) {
         if let Some(chunk) = self.chunks.get(position / CHUNK) {
             // A row may lie across two cache lines.
             let bytes: &[u8] = bytemuck::cast_slice(&chunk[..]);
