@@ -226,3 +226,28 @@ pub fn set_token<C: ClientContext>(
     };
     code == c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR
 }
+
+/// librdkafka allocates an object for each record, in memory that the worker's core has just freed,
+/// and waits for that core to give it up. Between distant cores this wait is a fifth of all our CPU
+/// time. Such objects lie a steady stride apart, so each call asks for the memory of a later one.
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[unsafe(no_mangle)]
+extern "C" fn __wrap_calloc(count: usize, size: usize) -> *mut c_void {
+    const RECORD_BYTES: std::ops::Range<usize> = 200..512;
+    const RECORDS_AHEAD: usize = 6;
+    thread_local!(static PREVIOUS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) });
+    unsafe extern "C" {
+        safe fn mi_calloc(count: usize, size: usize) -> *mut c_void;
+    }
+
+    let block = mi_calloc(count, size);
+    if RECORD_BYTES.contains(&size) {
+        let stride = block.addr().wrapping_sub(PREVIOUS.replace(block.addr()));
+        let later = block.addr().wrapping_add(stride.wrapping_mul(RECORDS_AHEAD));
+        for line in (0..size + 63).step_by(64).map(|offset| later.wrapping_add(offset)) {
+            // SAFETY: a prefetch is a hint, which neither faults nor changes memory at any address.
+            unsafe { std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly, preserves_flags)) }
+        }
+    }
+    block
+}
