@@ -15,6 +15,7 @@ use crate::support::{eventually, expect, http};
 use crate::workload::{Totals, Workload};
 
 pub const NO_CHECKPOINTS: &str = "checkpoint_interval = '1d'";
+pub const LOG_CHECKPOINTS: [(&str, &str); 1] = [("RUST_LOG", "streameval=info,streameval::service=debug")];
 
 #[derive(Clone, Copy, serde::Deserialize, serde::Serialize)]
 pub struct Pass {
@@ -54,7 +55,7 @@ pub fn bare(broker: &Broker, workload: &Workload, totals: Totals) -> Pass {
     )
 }
 
-/// The ceiling: streameval's own client, batch call and allocator, doing nothing with the records.
+/// librdkafka's batch call with streameval's settings and allocator, doing nothing with the records.
 pub fn bare_loop(brokers: &str, partitions: u32, topics: &[String]) {
     let kafka = Config::parse(&format!("kafka.brokers = '{brokers}'"), &[]).unwrap().kafka;
     let (began, mut events) = (Instant::now(), 0);
@@ -76,6 +77,8 @@ pub fn bare_loop(brokers: &str, partitions: u32, topics: &[String]) {
 pub struct Run {
     pub config: String,
     pub service: Service,
+    /// While it catches up.
+    pub scrape_every: Duration,
     state: TempDir,
 }
 
@@ -89,19 +92,20 @@ impl Run {
             fastrand::u64(..)
         );
         Self {
-            service: Service::with("run", &config, &[("RUST_LOG", "streameval=info,streameval::service=debug")]),
+            service: Service::with("run", &config, &LOG_CHECKPOINTS),
             config,
+            scrape_every: Duration::from_secs(1),
             state,
         }
     }
 
-    /// Scrapes every second until the service has caught up, and returns how long that took.
+    /// Scrapes until the service has caught up, and returns how long that took.
     pub fn catch_up(&mut self, mut on_scrape: impl FnMut(&Service, &str)) -> f64 {
         self.service.process.wait_for_log("assigned");
         let (began, mut scraped) = (Instant::now(), Instant::now());
         while http::get_ok(self.service.port, "/readyz").is_err() {
             self.service.process.assert_running();
-            if scraped.elapsed() >= Duration::from_secs(1) {
+            if scraped.elapsed() >= self.scrape_every {
                 scraped = Instant::now();
                 on_scrape(&self.service, &http::get_ok(self.service.port, "/metrics").unwrap());
             }

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use rdkafka::producer::BaseRecord;
 
-use crate::contest::{NO_CHECKPOINTS, Run, spread};
+use crate::contest::{Contestant, LOG_CHECKPOINTS, Run, compare, spread};
+use crate::rounds;
 use crate::support::broker::Broker;
 use crate::support::service::Service;
 use crate::support::{http, now};
@@ -80,26 +81,23 @@ pub fn latency(broker: &Broker) {
         run.finish(totals, 1, |_, _| ());
         run.service.process.signal("TERM");
         run.service.process.wait();
-        let pauses = run.service.process.log();
-        let pause = pauses
-            .split("pause_ms=")
-            .skip(1)
-            .map(|rest| rest.split(' ').next().unwrap().parse::<u32>().unwrap())
-            .max()
-            .unwrap();
+        let log = run.service.process.log();
+        let [write, pause] = ["write_ms=", "pause_ms="].map(|key| {
+            log.split(key).skip(1).map(|rest| rest.split(' ').next().unwrap().parse::<u32>().unwrap()).max().unwrap()
+        });
 
-        run.config = format!("{NO_CHECKPOINTS}\n{}", run.config);
         run.service = Service::spawn(&run.config);
         let restart = run.catch_up(|_, _| ());
         let held = run.service.scrape().sum("join_memory_bytes") / 49e6;
         println!(
-            "{held:.1}M ids: a checkpoint pauses reading for {pause} ms at most; a restart is ready {restart:.1} s after its assignment"
+            "{held:.1}M ids: a checkpoint takes {write} ms to write, and pauses reading for {pause} ms at most; a restart is ready {restart:.1} s after its assignment"
         );
 
         // A shorter horizon makes a fifth of the ids overdue, so every table expires while the probes run.
         run.service.process.signal("TERM");
         run.service.process.wait();
-        run.service = Service::spawn(&run.config.replace("horizon = '1d'", "horizon = '2000s'"));
+        run.service =
+            Service::with("run", &run.config.replace("horizon = '1d'", "horizon = '2000s'"), &LOG_CHECKPOINTS);
         run.catch_up(|_, _| ());
         let delays =
             under_load(broker, &workload, 100_000, || probe(broker, &workload, &run.service, Duration::from_secs(45)));
@@ -108,6 +106,7 @@ pub fn latency(broker: &Broker) {
             "  at 100,000 events a second, {} probes show after: median {median:.0} ms, 99% {most:.0} ms, longest {longest:.0} ms",
             delays.len()
         );
+        assert!(run.service.process.log().contains("wrote a checkpoint"), "no checkpoint fell among the probes");
     }
 }
 
@@ -137,6 +136,20 @@ pub fn scrape(broker: &Broker) {
             "{versions} versions of {classes} classes: {series} series in {median:.0} ms ({lowest:.0} to {highest:.0})"
         );
     }
+
+    let workload = Workload { versions: 125, ..Workload::new("scraped", 5_000_000) };
+    let (totals, settings) = (workload.produce(broker), workload.task("default", ""));
+    let scraped = |scrape_every| {
+        let settings = &settings;
+        Box::new(move || {
+            let mut run = Run::spawn(broker, settings);
+            run.scrape_every = scrape_every;
+            run.finish(totals, 1, |_, _| ())
+        })
+    };
+    let contestants: [Contestant; 2] =
+        [("Never scraped", scraped(Duration::MAX)), ("Scraped every second", scraped(Duration::from_secs(1)))];
+    compare("Catching up with 125 versions", rounds(), &contestants);
 }
 
 pub fn idle(broker: &Broker) {

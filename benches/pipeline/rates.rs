@@ -101,36 +101,40 @@ pub fn peers(broker: &Broker) {
     compare("Other stores of Kafka Streams", 1, &others);
 }
 
-fn each_workload(title: &str, broker: &Broker, settings: &str, workloads: &[(&str, Workload, u64)]) {
-    let contestants = workloads.iter().map(|(name, workload, tasks)| -> Contestant {
+/// A name, the traffic, how many tasks read it, and further keys of those.
+type Shape = (&'static str, Workload, u64, &'static str);
+
+fn each_shape(title: &str, broker: &Broker, settings: &str, shapes: &[Shape]) {
+    let contestants = shapes.iter().map(|(name, workload, tasks, keys)| -> Contestant {
         let totals = workload.produce(broker);
         let settings =
-            settings.to_owned() + &(0..*tasks).map(|task| workload.task(&format!("t{task}"), "")).collect::<String>();
+            settings.to_owned() + &(0..*tasks).map(|task| workload.task(&format!("t{task}"), keys)).collect::<String>();
         (name, Box::new(move || Run::spawn(broker, &settings).finish(totals, *tasks, |_, _| ())))
     });
     compare(title, rounds(), &contestants.collect::<Vec<_>>());
 }
 
 pub fn formats(broker: &Broker) {
-    let workloads = [("JSON", Format::Json), ("Avro", Format::Avro), ("Protobuf", Format::Protobuf)];
-    each_workload(
-        "Formats",
-        broker,
-        &registry(),
-        &workloads.map(|(name, format)| (name, Workload { format, ..Workload::new(name, IDS / 5) }, 1)),
-    );
+    let formats = [("JSON", Format::Json), ("Avro", Format::Avro), ("Protobuf", Format::Protobuf)];
+    let shapes = formats.map(|(name, format)| (name, Workload { format, ..Workload::new(name, IDS / 5) }, 1, ""));
+    each_shape("Formats", broker, &registry(), &shapes);
 }
 
 pub fn shapes(broker: &Broker) {
-    let usual = |name| Workload::new(name, IDS / 5);
-    let workloads = [
-        ("The usual shape", usual("usual"), 1),
-        ("2 KB predictions", Workload { features: 92, ids: IDS / 20, batch: 200, ..usual("wide") }, 1),
-        ("Producer batches of 10", Workload { batch: 10, ..usual("small") }, 1),
-        ("200 model versions", Workload { versions: 200, ..usual("versions") }, 1),
-        ("1,000 classes", Workload { classes: 1000, ..usual("classes") }, 1),
-        ("128 partitions", Workload { partitions: 128, ..usual("partitions") }, 1),
-        ("Ten tasks", Workload { ids: IDS / 20, ..usual("tasks") }, 10),
-    ];
-    each_workload("Shapes", broker, "", &workloads);
+    for ids in [IDS / 10, IDS] {
+        let usual = |name| Workload::new(&format!("{name}-{ids}"), ids);
+        let shapes = [
+            ("The usual shape", usual("usual"), 1, ""),
+            ("ISO 8601 times", Workload { dates: true, ..usual("dates") }, 1, ""),
+            ("Keys in random order", Workload { shuffled: true, ..usual("shuffled") }, 1, ""),
+            ("2 KB predictions", Workload { features: 92, ids: ids / 5, batch: 200, ..usual("wide") }, 1, ""),
+            ("Producer batches of 10", Workload { batch: 10, ..usual("small") }, 1, ""),
+            ("200 model versions", Workload { versions: 200, ..usual("versions") }, 1, ""),
+            ("1,000 classes", Workload { classes: 1000, ..usual("classes") }, 1, ""),
+            ("128 partitions", Workload { partitions: 128, ..usual("partitions") }, 1, ""),
+            ("128 shards", Workload { partitions: 128, ..usual("shards") }, 1, "co_partitioned = true"),
+            ("Ten tasks", Workload { ids: ids / 10, ..usual("tasks") }, 10, ""),
+        ];
+        each_shape(&format!("Shapes, {ids} ids"), broker, "", &shapes);
+    }
 }

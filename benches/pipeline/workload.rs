@@ -34,6 +34,9 @@ pub struct Workload {
     pub classes: u32,
     pub duplicates: bool,
     pub format: Format,
+    /// For JSON: ISO 8601 instead of epoch milliseconds, and keys in another order each time.
+    pub dates: bool,
+    pub shuffled: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -71,6 +74,8 @@ impl Workload {
             classes: 2,
             duplicates: true,
             format: Format::Json,
+            dates: false,
+            shuffled: false,
         }
     }
 
@@ -110,6 +115,17 @@ impl Workload {
         }
     }
 
+    fn json(&self, members: &str, ms: u64) -> Vec<u8> {
+        let date = || format!("\"{:.3}\"", jiff::Timestamp::from_millisecond(ms as i64).unwrap());
+        let mut members = format!(r#"{members},"timestamp":{}"#, if self.dates { date() } else { ms.to_string() });
+        if self.shuffled {
+            let mut each: Vec<&str> = members.split(',').collect();
+            Rng::with_seed(xxhash_rust::xxh3::xxh3_64(members.as_bytes())).shuffle(&mut each);
+            members = each.join(",");
+        }
+        format!("{{{members}}}").into_bytes()
+    }
+
     pub fn prediction(&self, case: &Case, ms: u64) -> Vec<u8> {
         let Case { id, version, predicted, score, country, channel, .. } = case;
         match self.format {
@@ -125,7 +141,7 @@ impl Workload {
                 } else {
                     format!(r#""features":{{{}}},"#, features.join(","))
                 };
-                format!(r#"{{"id":"{id}","model":"fraud-gbm","version":"{version}",{features}"prediction":{predicted},"score":{score},"country":"{country}","channel":"{channel}","timestamp":{ms}}}"#).into_bytes()
+                self.json(&format!(r#""id":"{id}","model":"fraud-gbm","version":"{version}",{features}"prediction":{predicted},"score":{score},"country":"{country}","channel":"{channel}""#), ms)
             }
             Format::Avro => [
                 frame(1),
@@ -157,9 +173,7 @@ impl Workload {
 
     pub fn outcome(&self, Case { id, actual, .. }: &Case, ms: u64) -> Vec<u8> {
         match self.format {
-            Format::Json => {
-                format!(r#"{{"id":"{id}","outcome":{actual},"source":"bank","timestamp":{ms}}}"#).into_bytes()
-            }
+            Format::Json => self.json(&format!(r#""id":"{id}","outcome":{actual},"source":"bank""#), ms),
             Format::Avro => {
                 [frame(2), avro_text(id), avro_long((*actual).into()), avro_text("bank"), avro_long(ms as i64)].concat()
             }

@@ -1,3 +1,5 @@
+//! Where checkpoints are kept, and the plainest such place: a folder.
+
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::path::PathBuf;

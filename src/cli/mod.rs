@@ -1,4 +1,4 @@
-//! One file per command.
+//! The command line, with a folder for each command that is more than a call.
 
 mod check;
 mod demo;

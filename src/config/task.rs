@@ -1,3 +1,5 @@
+//! One task's classes, times and streams.
+
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -6,7 +8,7 @@ use config::{Value, ValueKind};
 use super::value::{duration, list, text};
 use super::{Field, Keyed, Source, raw};
 use crate::engine::{
-    MAX_CLASSES, MAX_NAME_BYTES, MAX_SEGMENTS, Part, Rules, Seconds, Stream, Window, without_zero_fraction,
+    MAX_CLASSES, MAX_NAME_BYTES, MAX_SEGMENTS, Part, Rules, Seconds, Stream, TRUTH_WORDS, Window, without_zero_fraction,
 };
 
 const DEFAULT_WINDOWS: [&str; 5] = ["5m", "1h", "6h", "24h", "7d"];
@@ -166,11 +168,8 @@ fn declared(classes: &Option<Vec<String>>, name: &str) -> Result<String> {
     let name = class_name(name)?;
     let Some(classes) = classes else { return Ok(name) };
     let folded = name.to_lowercase();
-    let wanted = match folded.as_str() {
-        "false" | "no" if is_zero_and_one(classes) => "0",
-        "true" | "yes" if is_zero_and_one(classes) => "1",
-        other => other,
-    };
+    let word = TRUTH_WORDS.into_iter().find(|&(word, _)| word == folded && is_zero_and_one(classes));
+    let wanted = word.map_or(folded.as_str(), |(_, class)| class);
     let found = classes.iter().find(|class| class.to_lowercase() == wanted);
     found.cloned().with_context(|| {
         format!(

@@ -1,3 +1,5 @@
+//! Gathers the values of a record, and says which stream it belongs to.
+
 use anyhow::Result;
 
 use super::mapping::Mapping;

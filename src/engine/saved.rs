@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::catalog::{Classes, Name, SavedVersions, Segment, UNRECORDED, Versions};
-use super::join::{Pairing, Row, TABLES, Table};
+use super::join::{Pairing, Row, TABLES};
 use super::journal::Ahead;
 use super::windows::{Cell, Scope};
 use super::{Engine, Ledger, MAX_SEGMENTS, Rules, Seconds, Stream};
@@ -71,7 +71,7 @@ pub struct SavedRows {
 impl SavedRows {
     /// Must be called to the end even if the parts are of no use, since until then old ids stay.
     pub fn next(&mut self, engine: &mut Engine) -> Option<&[u8]> {
-        engine.join.tables.get_mut(self.next_table)?.thaw(&mut self.rows);
+        engine.join.tables.get_mut(self.next_table)?.rows.thaw(&mut self.rows);
         self.next_table += 1;
         Some(bytemuck::cast_slice(&self.rows))
     }
@@ -81,7 +81,7 @@ impl Engine {
     /// The engine may go on working while the rows are taken, and they are still those of this moment.
     pub fn save(&mut self) -> (Saved, SavedRows) {
         self.publish();
-        self.join.tables.iter_mut().for_each(Table::freeze);
+        self.join.tables.iter_mut().for_each(|table| table.rows.freeze());
         let board = self.board.read();
         let series = board.series.iter().map(|(&version, series)| SavedSeries {
             version,
@@ -110,7 +110,7 @@ impl Engine {
             lost_until: self.join.lost_until,
             forgotten_until: self.join.memory.forgotten_until,
             nameless: self.join.nameless,
-            table_rows: self.join.tables.iter().map(|table| table.len() as u32).collect(),
+            table_rows: self.join.tables.iter().map(|table| table.rows.len() as u32).collect(),
         };
         (saved, SavedRows { next_table: 0, rows: Vec::new() })
     }
@@ -150,14 +150,10 @@ impl Engine {
         for (number, &len) in saved.table_rows.iter().enumerate().take(TABLES) {
             rows.resize(len as usize, Row::EMPTY);
             read(bytemuck::cast_slice_mut(&mut rows))?;
-            let mut table = Table::new();
-            for &(mut row) in &rows {
-                if !same_columns {
-                    row.segments = in_new_columns(row.segments);
-                }
-                table.push_unindexed(row);
+            if !same_columns {
+                rows.iter_mut().for_each(|row| row.segments = in_new_columns(row.segments));
             }
-            engine.join.adopt(number, table, &saved.pairing, &mut engine.journal);
+            engine.join.adopt(number, &rows, &saved.pairing, &mut engine.journal);
             engine.publish();
         }
         Ok(engine)

@@ -1,3 +1,5 @@
+//! The routes of the service.
+
 use std::sync::Arc;
 
 use axum::Router;

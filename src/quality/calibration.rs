@@ -1,3 +1,5 @@
+//! Scores as probabilities.
+
 use super::{ClassCounts, Ranking};
 
 /// With fewer pairs the fitted curve is mostly noise.

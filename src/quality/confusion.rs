@@ -1,3 +1,5 @@
+//! Figures from a confusion matrix.
+
 use std::collections::BTreeMap;
 
 use super::ratio;

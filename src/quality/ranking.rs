@@ -1,3 +1,5 @@
+//! Figures from the order of scores.
+
 use serde::Deserialize;
 
 use super::{ClassCounts, ratio};

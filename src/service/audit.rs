@@ -10,15 +10,26 @@ use anyhow::Result;
 use super::TaskContext;
 use crate::config::Task;
 use crate::decode::{Decoder, Sink};
-use crate::engine::{Event, Id, Rejection};
+use crate::engine::{Engine, Event, Id, Rejection};
 use crate::kafka::{Topology, sample};
 
 pub const INTERVAL: Duration = Duration::from_secs(20);
 const RECORDS: u64 = 5000;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
+/// A few stray ids do not make a claim of co-partitioning false.
+const MISPLACED_SHARE: f64 = 0.01;
 
 pub fn is_needed(task: &Task) -> bool {
     task.co_partitioned && !task.outcomes.topic.is_empty()
+}
+
+/// Whether outcomes from other partitions have their predictions in the engine of this one.
+pub fn finds_misplaced(engine: &Engine, own: Option<i32>, outcomes: &[(i32, Id)]) -> bool {
+    let held = outcomes.iter().filter(|(_, id)| engine.holds_prediction(*id));
+    let (all, misplaced) = held.fold((0.0, 0.0), |(all, misplaced), &(partition, _)| {
+        (all + 1.0, misplaced + f64::from(Some(partition) != own))
+    });
+    misplaced > all * MISPLACED_SHARE
 }
 
 struct Outcomes {

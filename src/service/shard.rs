@@ -8,16 +8,13 @@ use anyhow::Result;
 use super::budget::Claim;
 use super::notices::{Address, Rejections};
 use super::saver::Saver;
-use super::{TaskContext, clock, resume};
+use super::{TaskContext, audit, clock, resume};
 use crate::checkpoint::{Activity, Archive, Cursor, Progress, TopicProgress};
 use crate::config::Task;
 use crate::decode::{Decoder, Envelope, Feed};
 use crate::engine::{Arrival, Engine, FUTURE_SLACK, Id, Seconds, Stream};
 use crate::export::ShardStatus;
 use crate::kafka::{Message, Reader, Topology, records};
-
-/// A few stray ids do not make a claim of co-partitioning false.
-const MISPLACED_SHARE: f64 = 0.01;
 
 const WARN_OF_MEMORY_EVERY: Duration = Duration::from_secs(600);
 
@@ -256,13 +253,8 @@ impl Shard {
         }
     }
 
-    /// Looks for outcomes from other partitions whose predictions are here.
     pub fn audit(&mut self, outcomes: &[(i32, Id)], now: Seconds) {
-        let held = outcomes.iter().filter(|(_, id)| self.engine.holds_prediction(*id));
-        let (all, misplaced) = held.fold((0.0, 0.0), |(all, misplaced), &(partition, _)| {
-            (all + 1.0, misplaced + f64::from(Some(partition) != self.partition))
-        });
-        if misplaced > all * MISPLACED_SHARE {
+        if audit::finds_misplaced(&self.engine, self.partition, outcomes) {
             if !self.has_misplaced_ids(now) {
                 tracing::error!(
                     task = self.task().name,

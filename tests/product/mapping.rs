@@ -118,6 +118,25 @@ fn each_makes_one_event_of_every_element_and_a_bad_one_costs_only_itself() {
 }
 
 #[test]
+fn a_date_is_not_taken_for_the_one_before_it() {
+    let mut pipeline = Pipeline::new("windows = ['5m']");
+    let times = [
+        "11:58:00.120Z",
+        "11:58:00.999Z",
+        "11:58:00.9x9Z",
+        "11:48:00.999Z",
+        "11:58:00.5+00:00",
+        "11:58:00.5+01:00",
+        "11:58:00",
+    ];
+    let pairs = times.map(|time| {
+        pipeline.predict(format!(r#"{{"prediction":1,"outcome":1,"timestamp":"2026-03-01T{time}"}}"#));
+        pipeline.metrics().sum("pairs")
+    });
+    assert_eq!(pairs, [1.0, 2.0, 2.0, 2.0, 3.0, 3.0, 4.0]);
+}
+
+#[test]
 fn the_records_own_timestamp_stands_in() {
     let old = Kafka { timestamp: Some(NOW - 1000), ..Kafka::default() };
     let metrics = Pipeline::new("").send(Predictions, r#"{"prediction":1,"outcome":1}"#, &old).metrics();

@@ -3,7 +3,7 @@
 use super::sample::{Sample, StreamSample};
 use super::{duration, percent, some_of};
 use crate::config::{Field, Task, closest, key_of};
-use crate::engine::{Part, Reason, Seconds, Stream};
+use crate::engine::{Part, Reason, Seconds, Stream, TRUTH_WORDS};
 
 /// More outcomes than this out of reach is worth a word.
 const LATE_SHARE: f64 = 0.01;
@@ -145,8 +145,7 @@ fn about_classes(task: &Task, sample: &Sample, notes: &mut Vec<String>) {
     let outcomes = &sample.streams[Stream::Outcomes as usize].classes;
     if let ([(class, count)], None) = (&outcomes.iter().collect::<Vec<_>>()[..], &rules.default_outcome) {
         let is_positive = rules.positive.as_ref().is_some_and(|positive| {
-            positive.eq_ignore_ascii_case(class)
-                || (positive == "1" && ["true", "yes"].contains(&class.to_lowercase().as_str()))
+            positive.eq_ignore_ascii_case(class) || TRUTH_WORDS.contains(&(&class.to_lowercase(), positive))
         });
         let other = rules.classes.iter().flatten().find(|&other| is_positive && Some(other) != rules.positive.as_ref());
         if let Some(other) = other.filter(|_| **count > 1) {

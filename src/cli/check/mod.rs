@@ -1,3 +1,5 @@
+//! `streameval check`
+
 mod advice;
 mod sample;
 

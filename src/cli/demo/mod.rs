@@ -1,3 +1,5 @@
+//! `streameval demo`
+
 mod screen;
 mod traffic;
 

@@ -1,3 +1,5 @@
+//! `streameval eval`
+
 mod flags;
 
 use std::collections::BTreeMap;

@@ -1,3 +1,5 @@
+//! JSON Lines.
+
 use std::io::{BufRead, Read};
 
 use anyhow::Result;

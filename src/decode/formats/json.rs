@@ -1,3 +1,5 @@
+//! Reads JSON in a single pass, without building its values.
+
 use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::ops::Range;

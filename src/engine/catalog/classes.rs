@@ -8,6 +8,9 @@ use crate::engine::{Part, Reason, Rejection, Rules};
 pub const MAX_CLASSES: usize = 2000;
 const MAX_SPELLINGS: usize = 4 * MAX_CLASSES;
 
+/// What these words mean in a task whose classes are 0 and 1.
+pub const TRUTH_WORDS: [(&str, &str); 4] = [("false", "0"), ("no", "0"), ("true", "1"), ("yes", "1")];
+
 pub struct Classes {
     names: Vec<Name>,
     numbers: HashMap<Box<[u8]>, u16>,
@@ -28,9 +31,9 @@ impl Classes {
                 classes.add(name);
             }
         }
-        if let (2, Some(zero), Some(one)) = (declared().count(), classes.find("0"), classes.find("1")) {
-            for (word, class) in [("false", zero), ("no", zero), ("true", one), ("yes", one)] {
-                classes.numbers.insert(word.as_bytes().into(), class);
+        if let (2, Some(_), Some(_)) = (declared().count(), classes.find("0"), classes.find("1")) {
+            for (word, class) in TRUTH_WORDS {
+                classes.numbers.insert(word.as_bytes().into(), classes.numbers[class.as_bytes()]);
             }
         }
         classes

@@ -6,7 +6,7 @@ mod versions;
 
 use std::sync::Arc;
 
-pub use classes::{Classes, MAX_CLASSES};
+pub use classes::{Classes, MAX_CLASSES, TRUTH_WORDS};
 pub use segments::{MISSING, OTHER, Segment, UNRECORDED};
 pub use versions::{ModelVersion, SavedVersions, Versions};
 

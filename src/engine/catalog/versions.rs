@@ -1,3 +1,5 @@
+//! The model versions of a task.
+
 use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};

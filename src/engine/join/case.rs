@@ -28,8 +28,8 @@ impl Case {
 
     /// Loads the id that has a row at `position`.
     pub fn load_at(&mut self, table: &Table, position: usize) {
-        if table[position].flags & SHARED != 0 {
-            return self.load(table, &table[position]);
+        if table.rows[position].flags & SHARED != 0 {
+            return self.load(table, &table.rows[position]);
         }
         self.positions.clear();
         self.positions.push(position);
@@ -40,7 +40,7 @@ impl Case {
     fn load_outcomes(&mut self, table: &Table) {
         self.outcomes.clear();
         for &position in &self.positions {
-            if let Some(outcome) = table[position].outcome() {
+            if let Some(outcome) = table.rows[position].outcome() {
                 self.outcomes.push(outcome);
             }
         }
@@ -50,7 +50,7 @@ impl Case {
     }
 
     pub fn predictions<'a>(&self, table: &'a Table) -> impl Iterator<Item = &'a Row> {
-        self.positions.iter().map(|&position| &table[position]).filter(|row| row.has_prediction())
+        self.positions.iter().map(|&position| &table.rows[position]).filter(|row| row.has_prediction())
     }
 
     fn is_reached(&self, table: &Table, outcome: Outcome, pairing: &Pairing) -> bool {
@@ -76,7 +76,7 @@ impl Case {
         let mut news = false;
         if event.has_prediction() && self.predictions(table).all(|known| known.version != event.version) {
             let position = self.place(table, event, |row| !row.has_prediction());
-            let row = &mut table[position];
+            let row = &mut table.rows[position];
             row.set_prediction(event);
             self.keep_from(table, event.kept_from);
             let standing = pairing.standing(event, &self.outcomes, clock);
@@ -112,7 +112,7 @@ impl Case {
             Some(replaced) => row.outcome() == Some(replaced),
             None => row.actual == NO_CLASS,
         });
-        table[position].set_outcome(outcome);
+        table.rows[position].set_outcome(outcome);
         std::mem::swap(&mut self.outcomes, &mut self.previous_outcomes);
         self.load_outcomes(table);
 
@@ -122,9 +122,9 @@ impl Case {
             journal.ledger.after_horizon += 1;
         }
         for &position in &self.positions {
-            if table[position].has_prediction() {
-                let before = pairing.standing(&table[position], &self.previous_outcomes, clock);
-                let after = pairing.standing(&table[position], &self.outcomes, clock);
+            if table.rows[position].has_prediction() {
+                let before = pairing.standing(&table.rows[position], &self.previous_outcomes, clock);
+                let after = pairing.standing(&table.rows[position], &self.outcomes, clock);
                 settle(table, position, &before, &after, pairing, journal);
             }
         }
@@ -148,13 +148,13 @@ impl Case {
     /// A row of the id that `fits`, or else a new one.
     #[inline(always)]
     fn place(&mut self, table: &mut Table, event: &Row, fits: impl Fn(&Row) -> bool) -> usize {
-        if let Some(&position) = self.positions.iter().find(|&&position| fits(&table[position])) {
+        if let Some(&position) = self.positions.iter().find(|&&position| fits(&table.rows[position])) {
             return position;
         }
         let mut row = event.blank();
         if let Some(&first) = self.positions.first() {
-            table[first].flags |= SHARED;
-            (row.flags, row.kept_from) = (SHARED, table[first].kept_from);
+            table.rows[first].flags |= SHARED;
+            (row.flags, row.kept_from) = (SHARED, table.rows[first].kept_from);
         }
         let position = table.push(row);
         self.positions.push(position);
@@ -163,7 +163,7 @@ impl Case {
 
     fn keep_from(&self, table: &mut Table, time: Seconds) {
         for &position in &self.positions {
-            table[position].kept_from = table[position].kept_from.max(time);
+            table.rows[position].kept_from = table.rows[position].kept_from.max(time);
         }
     }
 }
@@ -177,8 +177,8 @@ fn settle(
     pairing: &Pairing,
     journal: &mut Journal,
 ) {
-    record(&table[position], before, after, pairing, journal);
-    table.wake_at(position, after.due);
+    record(&table.rows[position], before, after, pairing, journal);
+    table.alarms.set(position, after.due);
 }
 
 /// Journals what an event did to a prediction.

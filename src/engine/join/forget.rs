@@ -1,7 +1,7 @@
 //! Forgets ids: when their time is up, and earlier when memory is short.
 
+use super::alarms::NEVER;
 use super::row::{NO_CLASS, NO_DEFAULT, Row};
-use super::table::NEVER;
 use super::{Join, TABLES};
 use crate::engine::journal::Journal;
 use crate::engine::{Seconds, Stream};
@@ -116,8 +116,8 @@ impl Join {
             }
             let table = self.memory.take_turn();
             // Compacting a table that waits to be saved would copy it whole.
-            if self.tables[table].oldest.saturating_add(slack) < before && !self.tables[table].is_frozen() {
-                visited += self.tables[table].len();
+            if self.tables[table].oldest.saturating_add(slack) < before && !self.tables[table].rows.is_frozen() {
+                visited += self.tables[table].rows.len();
                 self.forget(table, 0, Unsettled::Keep, journal, |row| row.kept_from < before);
             }
         }
@@ -132,7 +132,7 @@ impl Join {
                 return;
             }
             let table = self.memory.take_turn();
-            let (rows, (searched_rows, searched_at)) = (self.tables[table].len(), self.memory.searched[table]);
+            let (rows, (searched_rows, searched_at)) = (self.tables[table].rows.len(), self.memory.searched[table]);
             if rows > searched_rows + searched_rows / 64 || self.clock > searched_at.saturating_add(wait / 64) {
                 visited += rows;
                 self.make_room_in(table, wait, journal);
@@ -153,7 +153,7 @@ impl Join {
             journal.ledger.forgotten_early +=
                 self.forget(table, rows, Unsettled::Forget, journal, |row| !sample.holds(row)).0;
         }
-        self.memory.searched[table] = (self.tables[table].len(), clock);
+        self.memory.searched[table] = (self.tables[table].rows.len(), clock);
     }
 
     /// Forgets `chosen` ids, oldest first, until `min_rows` remain. Returns how many, and the
@@ -168,10 +168,10 @@ impl Join {
     ) -> (u64, Option<Seconds>) {
         let table = &mut self.tables[table];
         let (case, pairing, clock) = (&mut self.case, &self.pairing, self.clock);
-        let (rows_before, mut rows, mut ids, mut newest) = (table.len(), table.len(), 0, None);
+        let (rows_before, mut rows, mut ids, mut newest) = (table.rows.len(), table.rows.len(), 0, None);
         let mut start = 0;
         while rows > min_rows
-            && let Some(position) = table.position_from(start, |row| chosen(row) && !row.is_vacant())
+            && let Some(position) = table.rows.position_from(start, |row| chosen(row) && !row.is_vacant())
         {
             start = position + 1;
             case.load_at(table, position);
@@ -188,14 +188,14 @@ impl Join {
                 stream.unmatched += lone;
             }
             for &position in &case.positions {
-                table[position] = table[position].blank();
+                table.rows[position] = table.rows[position].blank();
             }
             rows -= case.positions.len();
             ids += 1;
-            newest = newest.max(Some(table[position].kept_from));
+            newest = newest.max(Some(table.rows[position].kept_from));
         }
         table.compact();
-        self.memory.rows -= rows_before - table.len();
+        self.memory.rows -= rows_before - table.rows.len();
         (ids, newest)
     }
 
@@ -203,14 +203,15 @@ impl Join {
     pub fn purge_versions(&mut self, live: impl Fn(u16) -> bool, journal: &mut Journal) {
         let (case, pairing) = (&mut self.case, &self.pairing);
         for table in &mut self.tables {
-            let rows_before = table.len();
-            for position in 0..table.len() {
-                if table[position].has_prediction() && !live(table[position].version) {
+            let rows_before = table.rows.len();
+            for position in 0..table.rows.len() {
+                if table.rows[position].has_prediction() && !live(table.rows[position].version) {
                     case.load_at(table, position);
-                    let pending = u64::from(pairing.standing(&table[position], &case.outcomes, self.clock).pending);
+                    let pending =
+                        u64::from(pairing.standing(&table.rows[position], &case.outcomes, self.clock).pending);
                     let was_lone = u64::from(case.has_lone_outcome(table, pairing));
-                    table[position].predicted = NO_CLASS;
-                    table[position].flags &= !NO_DEFAULT;
+                    table.rows[position].predicted = NO_CLASS;
+                    table.rows[position].flags &= !NO_DEFAULT;
                     journal.ledger.of(Stream::Predictions).pending -= pending;
                     journal.ledger.of(Stream::Predictions).unmatched += pending;
                     journal.ledger.of(Stream::Outcomes).pending +=
@@ -218,7 +219,7 @@ impl Join {
                 }
             }
             table.compact();
-            self.memory.rows -= rows_before - table.len();
+            self.memory.rows -= rows_before - table.rows.len();
         }
     }
 }

@@ -6,7 +6,7 @@ use wide::u8x16;
 const SLOTS: usize = 16;
 const FREE: u8 = 0;
 
-pub const MAX_POSITIONS: usize = 1 << 24;
+pub const MAX_ROWS: usize = 1 << 24;
 
 /// Slots fill in order and are never freed. A full group overflows into the next.
 #[derive(Clone, Copy)]

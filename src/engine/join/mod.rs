@@ -1,20 +1,23 @@
 //! Matches predictions with outcomes, and journals the pairs that result.
 
+mod alarms;
 mod case;
 mod forget;
 mod index;
 mod row;
+mod rows;
 mod standing;
 mod table;
 
+use alarms::NEVER;
 use case::Case;
 pub use forget::Memory;
+use index::MAX_ROWS;
 use row::NO_DEFAULT;
 pub use row::Row;
 pub use standing::Pairing;
 use standing::Standing;
-pub use table::Table;
-use table::{MAX_ROWS, NEVER};
+use table::Table;
 
 use super::journal::Journal;
 use super::{Id, Reason, Seconds, Stream};
@@ -37,6 +40,7 @@ pub struct Join {
     keep: Seconds,
     /// Events with the numbers of their tables.
     batch: Vec<(u8, Row)>,
+    /// The rows that they may need, by table and position.
     candidates: Vec<(u8, usize)>,
     case: Case,
 }
@@ -48,7 +52,7 @@ fn locate(id: Id, row: Row) -> (u8, Row) {
 impl Join {
     pub fn new(pairing: Pairing, keep: Seconds, clock: Seconds) -> Self {
         Self {
-            tables: (0..TABLES).map(|_| Table::new()).collect(),
+            tables: (0..TABLES).map(|_| Table::new(&[])).collect(),
             pairing,
             clock,
             lost_until: None,
@@ -101,21 +105,12 @@ impl Join {
         if self.batch.is_empty() {
             return;
         }
-        for (table, event) in &self.batch {
-            self.tables[usize::from(*table)].prefetch_index(event);
-        }
-        for (table, event) in &self.batch {
-            self.tables[usize::from(*table)]
-                .visit_candidates(event, |position| self.candidates.push((*table, position)));
-        }
-        for (table, position) in self.candidates.drain(..) {
-            self.tables[usize::from(table)].prefetch(position);
-        }
+        self.prefetch();
         let sample = self.memory.sample();
         for (table, event) in &self.batch {
             let table = &mut self.tables[usize::from(*table)];
             let stream = if event.has_prediction() { Stream::Predictions } else { Stream::Outcomes };
-            let rows = table.len();
+            let rows = table.rows.len();
             self.case.load(table, event);
             if (self.case.positions.is_empty() && !sample.holds(event)) || rows + 2 > MAX_ROWS {
                 journal.ledger.of(stream).rejected[Reason::Limit as usize] += 1;
@@ -124,10 +119,25 @@ impl Join {
             } else {
                 journal.ledger.of(stream).duplicate += 1;
             }
-            self.memory.rows += table.len() - rows;
+            self.memory.rows += table.rows.len() - rows;
         }
         self.batch.clear();
         self.make_room(journal);
+    }
+
+    /// Each loop is kept short, so that the processor has many of its loads under way at once.
+    fn prefetch(&mut self) {
+        for (table, event) in &self.batch {
+            self.tables[usize::from(*table)].index.prefetch(event.id_low);
+        }
+        for (table, event) in &self.batch {
+            self.tables[usize::from(*table)]
+                .index
+                .visit_candidates(event.id_low, |position| self.candidates.push((*table, position)));
+        }
+        for (table, position) in self.candidates.drain(..) {
+            self.tables[usize::from(table)].rows.prefetch(position);
+        }
     }
 
     pub fn holds_prediction(&self, id: Id) -> bool {
@@ -139,7 +149,7 @@ impl Join {
     }
 
     pub fn due_by(&self, clock: Seconds) -> usize {
-        self.tables.iter().map(|table| table.due_by(clock)).sum()
+        self.tables.iter().map(|table| table.alarms.due_by(clock)).sum()
     }
 
     /// Counts what has fallen due.
@@ -148,7 +158,7 @@ impl Join {
         let (case, pairing) = (&mut self.case, &self.pairing);
         for table in &mut self.tables {
             table.wake(clock, |table, position| {
-                let row = &table[position];
+                let row = &table.rows[position];
                 if !row.has_prediction() {
                     return NEVER;
                 }
@@ -170,24 +180,24 @@ impl Join {
         self.lost_until = self.lost_until.max(Some(time));
         let wait = self.pairing.wait.unwrap_or(0);
         for table in &mut self.tables {
-            for position in 0..table.len() {
-                let row = &table[position];
+            for position in 0..table.rows.len() {
+                let row = &table.rows[position];
                 if row.has_prediction()
                     && row.predicted_at <= time
                     && row.predicted_at.saturating_add(wait) > self.clock
                 {
-                    table[position].flags |= NO_DEFAULT;
+                    table.rows[position].flags |= NO_DEFAULT;
                 }
             }
         }
     }
 
     /// Takes over a stored table, whose pairs were counted under `counted_by`.
-    pub fn adopt(&mut self, number: usize, mut table: Table, counted_by: &Pairing, journal: &mut Journal) {
-        table.reindex();
-        for position in 0..table.len() {
+    pub fn adopt(&mut self, number: usize, rows: &[Row], counted_by: &Pairing, journal: &mut Journal) {
+        let mut table = Table::new(rows);
+        for position in 0..table.rows.len() {
             self.case.load_at(&table, position);
-            let row = &table[position];
+            let row = &table.rows[position];
             let mut due = NEVER;
             if row.has_prediction() {
                 let standing = self.pairing.standing(row, &self.case.outcomes, self.clock);
@@ -202,9 +212,9 @@ impl Join {
                 let pending = &mut journal.ledger.of(Stream::Outcomes).pending;
                 *pending = *pending + is - was;
             }
-            table.wake_at(position, due);
+            table.alarms.set(position, due);
         }
-        self.memory.rows += table.len();
+        self.memory.rows += table.rows.len();
         self.tables[number] = table;
     }
 }

@@ -5,8 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::alarms::NEVER;
 use super::row::{NO_DEFAULT, Outcome, Row};
-use super::table::NEVER;
 use crate::engine::journal::{Fact, Journal};
 use crate::engine::{Seconds, Stream};
 

@@ -73,7 +73,6 @@ pub enum Type {
     Bool,
     Text,
     Null,
-
     Enum(Vec<(i32, String)>),
     /// A position in `ProtoSchema::messages`.
     Message(usize),
