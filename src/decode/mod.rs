@@ -58,8 +58,8 @@ pub trait Sink {
 pub struct Feed<'a, F> {
     pub engine: &'a mut Engine,
     pub arrival: Arrival,
-    /// Per stream, whether the engine has been given a usable event.
-    pub fed: [bool; 2],
+    /// The stream of the last usable event.
+    pub fed: Option<Stream>,
     pub on_rejected: F,
 }
 
@@ -67,7 +67,7 @@ impl<F: FnMut(Stream, Rejection, Option<&Field>)> Sink for Feed<'_, F> {
     #[inline]
     fn event(&mut self, event: &Event) -> Result<(), Rejection> {
         self.engine.offer(event, self.arrival)?;
-        self.fed[event.stream() as usize] = true;
+        self.fed = Some(event.stream());
         Ok(())
     }
 

@@ -25,6 +25,12 @@ struct Span {
     end: u32,
 }
 
+impl Span {
+    fn new(kind: Kind, bytes: Range<usize>) -> Self {
+        Self { kind, start: bytes.start as u32, end: bytes.end as u32 }
+    }
+}
+
 /// Where a field's value is kept. One that depends on the element of `each` has a column of them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Slot {
@@ -113,7 +119,16 @@ impl Values {
 impl Spans {
     #[inline(always)]
     pub fn set(&mut self, slots: &[Slot], item: usize, kind: Kind, bytes: Range<usize>) {
-        let span = Span { kind, start: bytes.start as u32, end: bytes.end as u32 };
+        match *slots {
+            [] => {}
+            [Slot::Single(index)] => self.singles[index] = Span::new(kind, bytes),
+            _ => self.set_each(slots, item, kind, bytes),
+        }
+    }
+
+    #[inline(never)]
+    fn set_each(&mut self, slots: &[Slot], item: usize, kind: Kind, bytes: Range<usize>) {
+        let span = Span::new(kind, bytes);
         for &slot in slots {
             match slot {
                 Slot::Single(index) => self.singles[index] = span,

@@ -162,7 +162,7 @@ impl Shard {
             let mut feed = Feed {
                 arrival: Arrival { now, at: time.unwrap_or(0).max(engine.clock()) },
                 engine,
-                fed: [false; 2],
+                fed: None,
                 on_rejected: |stream, rejection, field: Option<&_>| {
                     rejections.note(&context.task().name, address, stream, rejection, field)
                 },
@@ -171,8 +171,8 @@ impl Shard {
             if outcome.is_err() {
                 break;
             }
-            for (activity, _) in progress.feeds.iter_mut().zip(feed.fed).filter(|&(_, fed)| fed) {
-                activity.note(time.unwrap_or(cursor.reached));
+            if let Some(stream) = feed.fed {
+                progress.feeds[stream as usize].note(time.unwrap_or(cursor.reached));
             }
             (cursor.next, cursor.reached) = (record.offset() + 1, time.unwrap_or(cursor.reached));
             taken += 1;

@@ -66,8 +66,7 @@ impl Pipeline {
 
     pub fn try_send(&mut self, stream: Stream, payload: Option<&[u8]>, envelope: &Kafka) -> anyhow::Result<()> {
         let arrival = Arrival { now: NOW.max(self.engine.clock()), at: 0 };
-        let mut feed =
-            Feed { engine: &mut self.engine, arrival, fed: [false; 2], on_rejected: |_, _, _: Option<&_>| () };
+        let mut feed = Feed { engine: &mut self.engine, arrival, fed: None, on_rejected: |_, _, _: Option<&_>| () };
         let topic = (stream as usize).min(self.decoders.len() - 1);
         self.decoders[topic].decode(payload, envelope, &mut feed)
     }

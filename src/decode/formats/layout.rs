@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use wide::{u8x16, u8x32};
+use wide::u8x16;
 
 use super::json;
 use crate::decode::paths::Node;
@@ -153,12 +153,12 @@ impl Text<'_> {
     #[inline(always)]
     fn scalar(&self, at: &mut usize) -> Option<(Kind, Range<usize>)> {
         let start = *at;
-        let (kind, end) = match self.bytes.get(start..)? {
-            [b'"', ..] => {
-                let end = self.plain_text_end(start + 1)?;
-                *at = end + 1;
-                return (*self.bytes.get(end)? == b'"').then_some((Kind::Text, start + 1..end));
-            }
+        if *self.bytes.get(start)? == b'"' {
+            let end = self.plain_text_end(start + 1)?;
+            *at = end + 1;
+            return (*self.bytes.get(end)? == b'"').then_some((Kind::Text, start + 1..end));
+        }
+        let (kind, end) = match self.bytes[start..] {
             [b'0'..=b'9', ..] => (Kind::Number, self.number_end(start)?),
             [b'-', ..] => (Kind::Number, self.number_end(start + 1)?),
             [b't', b'r', b'u', b'e', ..] => (Kind::Text, start + 4),
@@ -173,19 +173,19 @@ impl Text<'_> {
     /// For a number without its sign, of up to 31 characters.
     #[inline(always)]
     fn number_end(&self, start: usize) -> Option<usize> {
-        let text: [u8; 2 * LANES] = *self.bytes.get(start..)?.first_chunk()?;
-        let digits = u64::from((u8x32::from_array(text) - u8x32::splat(b'0')).simd_lt(u8x32::splat(10)).to_bitmask());
+        let digits_at = |at| Some((self.lanes(at)? - u8x16::splat(b'0')).simd_lt(u8x16::splat(10)).to_bitmask());
+        let digits = u64::from(digits_at(start)? | digits_at(start + LANES)? << LANES);
         let after_digits =
             |from: usize| (digits >> from & 1 == 1).then(|| from + (digits >> from).trailing_ones() as usize);
         let byte = |at: usize| self.bytes.get(start + at).copied();
-        let mut end = after_digits(0).filter(|&end| (end == 1) | (text[0] != b'0'))?;
+        let mut end = after_digits(0).filter(|&end| (end == 1) | (self.bytes[start] != b'0'))?;
         if byte(end)? == b'.' {
             end = after_digits(end + 1)?;
         }
         if matches!(byte(end)?, b'e' | b'E') {
             end = after_digits(end + 1 + usize::from(matches!(byte(end + 1)?, b'+' | b'-')))?;
         }
-        (end < text.len()).then_some(start + end)
+        (end < 2 * LANES).then_some(start + end)
     }
 }
 
