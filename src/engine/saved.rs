@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::catalog::{Classes, Name, SavedVersions, Segment, UNRECORDED, Versions};
 use super::join::{Pairing, Row, TABLES};
 use super::journal::Ahead;
-use super::windows::{Cell, Scope};
+use super::windows::{Bucket, Cell, Scope};
 use super::{Engine, Ledger, MAX_SEGMENTS, Rules, Seconds, Stream};
 
 /// Everything but the rows, which are too many to copy. Part of the stored format.
@@ -33,7 +33,9 @@ pub struct Saved {
 struct SavedSeries {
     version: u16,
     coarseness: u8,
-    buckets: Vec<(Seconds, Vec<(Cell, i64)>)>,
+    /// By place.
+    cells: Vec<Cell>,
+    buckets: Vec<(Seconds, Bucket)>,
 }
 
 impl Saved {
@@ -86,10 +88,11 @@ impl Engine {
         let series = board.series.iter().map(|(&version, series)| SavedSeries {
             version,
             coarseness: series.coarseness,
+            cells: series.timeline.places.cells().to_vec(),
             buckets: series
                 .timeline
                 .buckets(board.clock)
-                .map(|(times, bucket)| (*times.end(), bucket.amounts(series.timeline.places.cells()).collect()))
+                .map(|(times, bucket)| (*times.end(), bucket.clone()))
                 .collect(),
         });
         let saved = Saved {
@@ -170,9 +173,9 @@ impl Engine {
         for saved in series {
             let Some(series) = board.series.get_mut(&saved.version) else { continue };
             series.coarseness = saved.coarseness;
-            for (time, cells) in saved.buckets {
+            for (time, bucket) in saved.buckets {
                 if let Some(mut moment) = series.timeline.at(time) {
-                    for (cell, amount) in cells {
+                    for (cell, amount) in bucket.amounts(&saved.cells) {
                         in_new_column(cell).into_iter().for_each(|cell| moment.add(cell, amount));
                     }
                 }

@@ -2,11 +2,13 @@
 
 use std::cell::RefCell;
 
+use serde::{Deserialize, Serialize};
+
 use super::cell::{COMMON_CELLS, Cell};
 use super::places::{PLACE_BITS, PLACE_MASK};
 
 /// An amount above a place.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Entry(i64);
 
 impl Entry {
@@ -24,10 +26,12 @@ impl Entry {
 }
 
 /// Amounts are appended, and those of one place are merged whenever the list has doubled.
-#[derive(Default)]
+/// Part of the stored format.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Bucket {
     pub common: [i64; COMMON_CELLS],
     entries: Vec<Entry>,
+    #[serde(skip)]
     merged_len: usize,
 }
 

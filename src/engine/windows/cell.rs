@@ -71,7 +71,7 @@ pub enum Cell {
     },
 }
 
-/// The cells that nearly every event touches, which have fixed places.
+/// The cells that nearly every event touches, which have fixed places, in the stored format too.
 pub const COMMON_CELLS: usize = 21;
 
 impl Cell {
