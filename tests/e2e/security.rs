@@ -7,6 +7,8 @@ use crate::support::process::{free_port, output};
 use crate::support::service::{Service, config};
 use crate::support::{http, now};
 
+const TOKEN_SECONDS: u32 = 10;
+
 #[test]
 fn every_kind_of_login_works_and_a_wrong_one_is_said_once() {
     let folder = tempfile::tempdir().unwrap();
@@ -21,6 +23,7 @@ fn every_kind_of_login_works_and_a_wrong_one_is_said_once() {
     let properties = format!(
         "ssl.keystore.type=PEM\nssl.keystore.location={both}\nssl.truststore.type=PEM\nssl.truststore.location={certificate}
         listener.name.mutual.ssl.client.auth=required
+        connections.max.reauth.ms=60000
         sasl.enabled.mechanisms=SCRAM-SHA-512,PLAIN,OAUTHBEARER
         listener.name.login.scram-sha-512.sasl.jaas.config={security}.scram.ScramLoginModule required;
         listener.name.login.plain.sasl.jaas.config={security}.plain.PlainLoginModule required user_me=\"hunter2\";
@@ -38,8 +41,10 @@ fn every_kind_of_login_works_and_a_wrong_one_is_said_once() {
     producer.flush();
 
     let tokens = http::serve(|_, _| {
-        let parts =
-            [r#"{"alg":"none"}"#.into(), format!(r#"{{"sub":"me","iat":{},"exp":{}}}"#, now() - 5, now() + 3600)];
+        let parts = [
+            r#"{"alg":"none"}"#.into(),
+            format!(r#"{{"sub":"me","iat":{},"exp":{}}}"#, now() - 5, now() + TOKEN_SECONDS),
+        ];
         (200, format!(r#"{{"access_token":"{}."}}"#, parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part)).join(".")))
     });
     let start = |port: u16, properties: &str, environment: &[(&str, &str)]| {
@@ -61,7 +66,6 @@ fn every_kind_of_login_works_and_a_wrong_one_is_said_once() {
     for (port, properties, environment) in [
         (sasl, scram.clone(), &[(variable, "007")][..]),
         (sasl, format!("{}\nsasl.username = 'me'\nsasl.password = {{ file = {password:?} }}", login("PLAIN")), &[]),
-        (sasl, oidc, &[("NO_PROXY", "127.0.0.1")]),
         (
             mutual,
             format!(
@@ -74,6 +78,14 @@ fn every_kind_of_login_works_and_a_wrong_one_is_said_once() {
         assert_eq!(service.scrape().get(r#"pairs{window="1h"}"#), Some(1.0));
         assert!(!service.stop().contains("hunter2"));
     }
+
+    // The broker ends a session when its token expires, so only a renewed one reads on.
+    let service = start(sasl, &oidc, &[("NO_PROXY", "127.0.0.1")]).ready();
+    std::thread::sleep(std::time::Duration::from_secs(u64::from(TOKEN_SECONDS) + 5));
+    producer.send("predictions", None, r#"{"prediction":1,"outcome":1}"#, now());
+    producer.flush();
+    service.wait_for(r#"pairs{window="1h"}"#, 2.0);
+    assert!(!service.stop().contains("hunter2"));
 
     let refused = start(sasl, &scram, &[(variable, "hunter2"), ("RUST_LOG", "info")]);
     refused.process.wait_for_log("refused the login");

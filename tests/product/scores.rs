@@ -79,6 +79,44 @@ fn binned_scores_give_the_exact_metrics_however_they_crowd() {
 }
 
 #[test]
+fn scores_that_drift_slide_through_every_window_and_leave_nothing_behind() {
+    const STEP: u32 = 1000;
+    let (mut pipeline, mut rng) = (Pipeline::new("windows = ['500s', '2500s', '8500s']"), Rng::with_seed(1));
+    let mut steps: Vec<Vec<(f64, bool)>> = Vec::new();
+    for step in 0..14 {
+        let clock = NOW + step * STEP;
+        pipeline.engine.advance(clock);
+        let mut cases = Vec::new();
+        for id in step * 4000..(step + 1) * 4000 {
+            let mut positive = rng.f64() < 0.3;
+            let score = logistic(normal(&mut rng) + f64::from(positive) * 2.0 - f64::from(step) / 2.0);
+            pipeline.predict(format!(r#"{{"id":{id},"score":{score},"outcome":{positive},"timestamp":{clock}}}"#));
+            if id % 10 == 0 {
+                positive = !positive;
+                pipeline.resolve(format!(r#"{{"id":{id},"outcome":{positive},"timestamp":{clock}}}"#));
+            }
+            cases.push((score, positive));
+        }
+        steps.push(cases);
+        let metrics = pipeline.metrics();
+        for held in [1, 3, 9] {
+            let cases = steps[steps.len().saturating_sub(held)..].concat();
+            let get =
+                |name: &str, rest: &str| metrics.get(&format!(r#"{name}{{window="{}s"{rest}}}"#, held * 1000 - 500));
+            let flagged = cases.iter().filter(|&&(score, positive)| score >= 0.05 && !positive).count();
+            assert_eq!(get("scored_pairs", ""), Some(cases.len() as f64));
+            assert_eq!(get("threshold_pairs", r#",threshold="0.05",cell="fp""#), Some(flagged as f64));
+            assert_close(get("roc_auc", ""), ranked(&cases).0, 0.001);
+            assert_close(get("average_precision", ""), ranked(&cases).1, 0.003);
+        }
+    }
+    pipeline.engine.advance(NOW + 9 * 86_400);
+    assert!(pipeline.metrics().select("scored_pairs").is_empty());
+    let later = format!(r#"{{"score":0.7,"outcome":1,"timestamp":{}}}"#, NOW + 9 * 86_400);
+    assert_eq!(pipeline.predict(later).metrics().sum("scored_pairs"), 3.0);
+}
+
+#[test]
 fn a_correction_moves_scores_segments_and_costs_too() {
     let mut pipeline = Pipeline::new("segments = ['country']\ncosts = { false_positive = 1, false_negative = 10 }");
     for (id, (score, outcome)) in [(0.9, 1), (0.6, 0), (0.3, 0), (0.1, 0)].into_iter().enumerate() {
