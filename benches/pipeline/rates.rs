@@ -132,7 +132,12 @@ pub fn shapes(broker: &Broker) {
             ("200 model versions", Workload { versions: 200, ..usual("versions") }, 1, ""),
             ("1,000 classes", Workload { classes: 1000, ..usual("classes") }, 1, ""),
             ("128 partitions", Workload { partitions: 128, ..usual("partitions") }, 1, ""),
-            ("128 shards", Workload { partitions: 128, ..usual("shards") }, 1, "co_partitioned = true"),
+            (
+                "128 partitions, `co_partitioned`",
+                Workload { partitions: 128, ..usual("shards") },
+                1,
+                "co_partitioned = true",
+            ),
             ("Ten tasks", Workload { ids: ids / 10, ..usual("tasks") }, 10, ""),
         ];
         each_shape(&format!("Shapes, {ids} ids"), broker, "", &shapes);

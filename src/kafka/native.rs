@@ -228,8 +228,8 @@ pub fn set_token<C: ClientContext>(
 }
 
 /// librdkafka allocates an object for each record, in memory that the worker's core has just freed,
-/// and waits for that core to give it up. Between distant cores this wait is a fifth of all our CPU
-/// time. Such objects lie a steady stride apart, so each call asks for the memory of a later one.
+/// and waits for that core to give it up, for up to a quarter of all our CPU time. Such objects lie a
+/// steady stride apart, so each call asks for the memory of a later one. `build.rs` links this in.
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 #[unsafe(no_mangle)]
 extern "C" fn __wrap_calloc(count: usize, size: usize) -> *mut c_void {
