@@ -75,6 +75,7 @@ fn a_file_gives_one_result_however_it_was_saved() {
         b"sep=;\nid;score;outcome;note\na;0.91;1;\"two\nlines\"\nid;score;outcome;note\nb;0.12;1;caf\xe9\nc;0.4;0\n",
         b"\"id\", \"score\", \"outcome\"\n\"a\", \"0.91\", \"1\"\nb,\"0,12\",1\nc,4e-1,0,\n",
         b"{\"score\":0.91,\"outcome\":1,\"x\":NaN}\r\n\r\n{\"score\":\"0.12\",\"outcome\":true}\n{\"score\":0.4,\"outcome\":0}",
+        b"{\"score\":0.91,\"outcome\":1}\r{\"score\":0.12,\"outcome\":1}\r{\"score\":0.4,\"outcome\":0}\r",
     ] {
         assert_eq!(eval(&[file], "-"), wanted, "{}", String::from_utf8_lossy(file));
     }

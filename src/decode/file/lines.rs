@@ -17,18 +17,24 @@ pub fn has_arrays(task: &Task, streams: &[Stream]) -> bool {
     fields.any(|(_, field)| matches!(field, Field::Path(path) if path == "." || path.strip_prefix('[').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))))
 }
 
-pub fn read(mut input: impl BufRead, task: &Task, streams: &[Stream], sink: &mut impl LineSink) -> Result<Contents> {
+pub fn read(
+    mut input: impl BufRead,
+    line_end: u8,
+    task: &Task,
+    streams: &[Stream],
+    sink: &mut impl LineSink,
+) -> Result<Contents> {
     let mut decoder = Decoder::for_json(task, streams)?;
     let mut paths = Surveyed::new();
     let mut line = Vec::new();
     for number in 1.. {
         line.clear();
         // Room for a line break, and one byte more to show that the limit was passed.
-        if input.by_ref().take(MAX_RECORD_BYTES as u64 + 3).read_until(b'\n', &mut line)? == 0 {
+        if input.by_ref().take(MAX_RECORD_BYTES as u64 + 3).read_until(line_end, &mut line)? == 0 {
             break;
         }
-        let record = if line.len() > MAX_RECORD_BYTES && !line.ends_with(b"\n") {
-            input.skip_until(b'\n')?;
+        let record = if line.len() > MAX_RECORD_BYTES && !line.ends_with(&[line_end]) {
+            input.skip_until(line_end)?;
             &line
         } else {
             line.trim_ascii()

@@ -50,7 +50,8 @@ pub fn read(
     if start.iter().take(64).any(|&byte| byte == 0) {
         bail!("this is not text, or it is UTF-16 without a byte-order mark; save it as UTF-8");
     }
-    let mut lines = start.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
+    let line_end = if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' };
+    let mut lines = start.split(|&byte| byte == line_end).map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
     match lines.clone().next() {
         None => bail!("the file is empty"),
         Some([b'{'] | [b'['] | [b'[', b'{', ..])
@@ -59,7 +60,7 @@ pub fn read(
             bail!("this is one JSON document, not JSON Lines; `jq -c '.[]'` or `jq -c .` puts one record on each line")
         }
         _ if lines::has_arrays(task, streams) || lines.by_ref().take(10).any(|line| line.starts_with(b"{")) => {
-            lines::read(input, task, streams, sink)
+            lines::read(input, line_end, task, streams, sink)
         }
         _ => table::read(&start, input, task, streams, joined, sink),
     }
