@@ -19,6 +19,7 @@ use crate::support::project;
 struct Memory {
     objects: Mutex<BTreeMap<String, Vec<u8>>>,
     faults: Mutex<Option<Rng>>,
+    disk_is_full: bool,
 }
 
 impl Memory {
@@ -47,7 +48,7 @@ impl Store for Memory {
     }
 
     fn spool(&self, _: &str) -> Result<File> {
-        self.roll().and_then(|()| Ok(tempfile::tempfile()?))
+        self.roll().and_then(|()| Ok(if self.disk_is_full { File::create("/dev/full") } else { tempfile::tempfile() }?))
     }
 
     fn commit(&self, name: &str, mut spool: File) -> Result<()> {
@@ -173,6 +174,17 @@ fn a_checkpoint_holds_the_moment_it_began_whatever_is_read_or_forgotten_while_it
     assert!(undisturbed.len() > 100_000);
     assert!(stored_bytes(50, usize::MAX) == undisturbed);
     assert!(stored_bytes(50, 50_000) == undisturbed);
+}
+
+#[test]
+fn ids_still_expire_after_a_checkpoint_that_could_not_be_written() {
+    let mut owner = owner(&Arc::new(Memory { disk_is_full: true, ..Memory::default() }), "horizon = '400s'");
+    let engine = &mut owner.pipeline.predict(r#"{"id":1,"prediction":1}"#).engine;
+    assert!(owner.archive.draft(&owner.progress, engine).is_err());
+    assert!(engine.memory_bytes() > 0);
+    engine.advance(NOW + 1000);
+    engine.expire_all();
+    assert_eq!(engine.memory_bytes(), 0);
 }
 
 fn owner(store: &Arc<Memory>, settings: &str) -> Owner {
