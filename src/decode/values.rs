@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::engine::without_zero_fraction;
 
+/// A whole word, so that a `Span` has no padding and a list of them is cleared at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[repr(u32)]
 pub enum Kind {

@@ -1,6 +1,6 @@
 //! Turns an event's names into numbers, and hands it to the join.
 
-use super::catalog::{MAX_NAME_BYTES, ModelVersion, OTHER, Versions, checked_name};
+use super::catalog::{ModelVersion, OTHER, Versions, checked_name};
 use super::join::Row;
 use super::score::Score;
 use super::{Engine, Event, FUTURE_SLACK, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Stream};
@@ -40,9 +40,7 @@ impl Engine {
             None => Err(Versions::check(prediction.model, prediction.version)?),
         };
         for (index, value) in prediction.segments[..self.segments.len()].iter().enumerate() {
-            if value.len() > MAX_NAME_BYTES || !value.is_ascii() {
-                checked_name(value, Part::Segment(index))?;
-            }
+            checked_name(value, Part::Segment(index))?;
         }
         let row = Row {
             predicted: self.classes.number(prediction.class, Part::Prediction)?,

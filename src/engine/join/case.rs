@@ -76,8 +76,7 @@ impl Case {
         let mut news = false;
         if event.has_prediction() && self.predictions(table).all(|known| known.version != event.version) {
             let position = self.place(table, event, |row| !row.has_prediction());
-            let row = &mut table.rows[position];
-            row.set_prediction(event);
+            table.rows[position].set_prediction(event);
             self.keep_from(table, event.kept_from);
             let standing = pairing.standing(event, &self.outcomes, clock);
             settle(table, position, &Standing::UNREAD, &standing, pairing, journal);

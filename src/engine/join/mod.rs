@@ -70,6 +70,7 @@ impl Join {
         if event.has_prediction() && self.lost_until.is_some_and(|until| event.predicted_at <= until) {
             event.flags |= NO_DEFAULT;
         }
+        // Not `or_else`, whose closure would put the row on the stack.
         let id = if id.is_some() { id } else { self.count_nameless(&mut event, journal) };
         if let Some(id) = id {
             self.batch.push(locate(id, event));

@@ -6,7 +6,6 @@ use crate::engine::score::{Bins, Score};
 use crate::engine::windows::Cell;
 use crate::quality::{Ranking, ScoreBin};
 
-#[derive(Default)]
 pub struct Rankings {
     /// Pairs by score and outcome.
     pub scored: Ranking,
@@ -42,7 +41,7 @@ fn rank(rules: &Rules, parts: &[Series], pick: impl Fn(Cell) -> Option<(Score, b
         for (place, &cell) in series.cells.iter().enumerate() {
             let cell = if series.coarseness < coarseness { cell.coarsened(&edges, coarseness) } else { cell };
             if let Some((score, positive)) = pick(cell) {
-                // As one word, which sorts three times faster than a pair.
+                // The score above the source's number, so that plain words are sorted.
                 order.push(u64::from(bytemuck::cast::<_, u32>(score)) << 32 | sources.len() as u64);
                 sources.push(Source { part, place, positive });
             }
