@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use streameval::config::Config;
-use streameval::kafka::{Topic, sample};
+use streameval::kafka::{Extent, Topic, sample};
 use tempfile::TempDir;
 
 use crate::support::broker::Broker;
@@ -61,7 +61,16 @@ pub fn bare_loop(brokers: &str, partitions: u32, topics: &[String]) {
     let (began, mut events) = (Instant::now(), 0);
     for name in topics {
         let topic = Topic { name: name.clone(), id: 0, partitions };
-        events += sample(&kafka, &topic, u64::MAX, began + Duration::from_secs(3600), |_, _| Ok(())).unwrap().read;
+        events += sample(
+            &kafka,
+            &kafka.group,
+            &topic,
+            Extent::Newest(u64::MAX),
+            began + Duration::from_secs(3600),
+            |_, _| Ok(()),
+        )
+        .unwrap()
+        .read;
     }
     let usage = crate::support::process::Usage(std::process::id());
     let pass = Pass {

@@ -52,13 +52,6 @@ impl ConfigFile {
 }
 
 pub fn main() -> ExitCode {
-    // A thread that died quietly would leave stale numbers on show.
-    let report_panic = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report_panic(panic);
-        std::process::abort();
-    }));
-
     let command = Cli::parse().command;
     let level = match &command {
         Command::Run(_) => "info",

@@ -6,22 +6,43 @@ use anyhow::Result;
 
 use super::{Item, Reader, Record, Topic, records, wall_clock};
 use crate::config::Kafka;
+use crate::engine::Seconds;
 
-/// Passes about the newest `wanted` records to `visit`, or as many as it can by the deadline.
+/// About how many records to read, and from which end of each partition.
+#[derive(Clone, Copy)]
+pub enum Extent {
+    Newest(u64),
+    Oldest { records: u64, since: Seconds },
+}
+
+/// Passes the records of `extent` to `visit`, or as many as it can by the deadline. The `group` is
+/// never joined, but a client asks for its coordinator, so it must be one that the login may read.
 pub fn sample(
     kafka: &Kafka,
+    group: &str,
     topic: &Topic,
-    wanted: u64,
+    extent: Extent,
     deadline: Instant,
     mut visit: impl FnMut(i32, Record) -> Result<()>,
 ) -> Result<Coverage> {
-    let mut reader = Reader::new(kafka, &kafka.group, &topic.name, topic.partitions)?;
-    let mut unfinished = reader.bounds(&(0..topic.partitions as i32).collect::<Vec<_>>())?;
+    let mut reader = Reader::new(kafka, group, &topic.name, topic.partitions)?;
+    let partitions: Vec<i32> = (0..topic.partitions as i32).collect();
+    let mut unfinished = reader.bounds(&partitions)?;
     unfinished.retain(|_, (start, end)| start < end);
+    let (Extent::Newest(wanted) | Extent::Oldest { records: wanted, .. }) = extent;
     let each = wanted.div_ceil(unfinished.len().max(1) as u64).min(i64::MAX as u64) as i64;
     let mut coverage = Coverage { read: 0, whole: unfinished.values().all(|(start, end)| end - start <= each) };
-    for (&partition, &(start, end)) in &unfinished {
-        reader.start(partition, start.max(end - each))?;
+    let recent = match extent {
+        Extent::Newest(_) => None,
+        Extent::Oldest { since, .. } => Some(reader.offsets_since(&partitions, since)?),
+    };
+    for (&partition, (start, end)) in &mut unfinished {
+        *start = match &recent {
+            Some(recent) => recent.get(&partition).copied().unwrap_or(*start),
+            None => (*end - each).max(*start),
+        };
+        *end = start.saturating_add(each).min(*end);
+        reader.start(partition, *start)?;
     }
     while !unfinished.is_empty() && Instant::now() < deadline {
         let Some((partition, item)) = reader.peek() else {

@@ -11,7 +11,7 @@ use super::TaskContext;
 use crate::config::Task;
 use crate::decode::{Decoder, Sink};
 use crate::engine::{Engine, Event, Id, Rejection};
-use crate::kafka::{Topology, sample};
+use crate::kafka::{Extent, Topology, sample};
 
 pub const INTERVAL: Duration = Duration::from_secs(20);
 const RECORDS: u64 = 5000;
@@ -50,9 +50,17 @@ pub fn recent_outcomes(context: &TaskContext, topology: &Topology) -> Result<Arc
     let last = topics.len() - 1;
     let mut decoder = Decoder::for_topic(context.task(), topics[last].1, config.registry.as_ref())?;
     let mut outcomes = Outcomes { partition: 0, ids: Vec::new() };
-    sample(&config.kafka, &topology.topics[last], RECORDS, Instant::now() + TIME_LIMIT, |partition, record| {
-        outcomes.partition = partition;
-        decoder.decode(record.payload(), &record, &mut outcomes)
-    })?;
+    let group = config.kafka.group_of(&context.task().name);
+    sample(
+        &config.kafka,
+        &group,
+        &topology.topics[last],
+        Extent::Newest(RECORDS),
+        Instant::now() + TIME_LIMIT,
+        |partition, record| {
+            outcomes.partition = partition;
+            decoder.decode(record.payload(), &record, &mut outcomes)
+        },
+    )?;
     Ok(outcomes.ids.into())
 }

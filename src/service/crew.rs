@@ -8,8 +8,8 @@ use std::thread::{self, Thread};
 
 use anyhow::Result;
 
-use super::TaskContext;
 use super::worker::{Command, News, Worker};
+use super::{TaskContext, contain_panic};
 use crate::kafka::Topology;
 
 pub struct Crew {
@@ -36,7 +36,7 @@ impl Crew {
             let (commands, inbox) = channel();
             let (context, topology, news) = (self.context.clone(), topology.clone(), self.news_sender.clone());
             let thread = thread::Builder::new().name("worker".into()).spawn(move || {
-                if let Err(error) = Worker::new(context, topology, news.clone()).and_then(|worker| worker.run(&inbox)) {
+                if let Err(error) = contain_panic(|| Worker::new(context, topology, news.clone())?.run(&inbox)) {
                     news.send(News::Fatal(error)).ok();
                 }
             })?;

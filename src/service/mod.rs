@@ -13,12 +13,13 @@ mod shard;
 mod supervisor;
 mod worker;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use budget::Budget;
 use supervisor::Supervisor;
 use tokio::net::TcpListener;
@@ -70,6 +71,12 @@ impl TaskContext {
     }
 }
 
+/// A thread that died quietly would leave stale numbers on show.
+fn contain_panic(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(anyhow!("it met a bug in streameval; the log has the details")))
+}
+
 /// A service whose settings have all been tried, and whose port is bound.
 pub struct Service {
     pub monitor: Arc<Monitor>,
@@ -99,7 +106,7 @@ impl Service {
             }))?);
         }
         // A standby would otherwise learn of a bad property only when it is needed.
-        Reader::new(&config.kafka, &config.kafka.group, "", 1)?;
+        Reader::new(&config.kafka, &config.kafka.group_of(&config.tasks[0].name), "", 1)?;
         Ok(Self {
             monitor: Arc::new(Monitor { tasks, max_memory_bytes: config.max_memory_bytes }),
             listener,
@@ -121,7 +128,7 @@ impl Service {
         for mut supervisor in self.supervisors {
             let sender = sender.clone();
             std::thread::Builder::new().name("supervisor".into()).spawn(move || {
-                sender.send(supervisor.run()).ok();
+                sender.send(contain_panic(|| supervisor.run())).ok();
                 drop(supervisor);
             })?;
         }

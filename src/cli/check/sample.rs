@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use crate::config::{Config, Field, Task};
 use crate::decode::{Decoder, Envelope, Sink, Surveyed, explain};
 use crate::engine::{Arrival, Engine, Event, Id, Rejection, Report, Rules, Seconds, Stream};
-use crate::kafka::{Coverage, Topology, sample, wall_clock};
+use crate::kafka::{Coverage, Extent, Topology, sample, wall_clock};
 
 const SAMPLE_TIME: Duration = Duration::from_secs(15);
 const SURVEYED_RECORDS: u64 = 200;
@@ -135,20 +135,27 @@ impl Sample {
             .into_iter()
             .map(|(_, streams)| Decoder::for_topic(task, streams, config.registry.as_ref()))
             .collect::<Result<Vec<_>>>()?;
-        let mut coverage = Vec::new();
+        let (group, mut coverage) = (config.kafka.group_of(&task.name), Vec::new());
         for ((topic, decoder), (_, streams)) in topology.topics.iter().zip(&mut decoders).zip(task.topics()) {
-            coverage.push(sample(&config.kafka, topic, records, Instant::now() + SAMPLE_TIME, |partition, record| {
-                (found.partition, found.stream) = (partition, None);
-                decoder.decode(record.payload(), &record, &mut found)?;
-                let seen = &mut found.streams[found.stream.unwrap_or(streams[0]) as usize];
-                if let Some(stream) = found.stream {
-                    seen.note_fields(decoder.resolved(stream), record.key().is_some());
-                }
-                if let Some(payload) = record.payload().filter(|_| seen.records <= SURVEYED_RECORDS) {
-                    decoder.survey(payload, &record, &mut seen.paths);
-                }
-                Ok(())
-            })?);
+            coverage.push(sample(
+                &config.kafka,
+                &group,
+                topic,
+                Extent::Newest(records),
+                Instant::now() + SAMPLE_TIME,
+                |partition, record| {
+                    (found.partition, found.stream) = (partition, None);
+                    decoder.decode(record.payload(), &record, &mut found)?;
+                    let seen = &mut found.streams[found.stream.unwrap_or(streams[0]) as usize];
+                    if let Some(stream) = found.stream {
+                        seen.note_fields(decoder.resolved(stream), record.key().is_some());
+                    }
+                    if let Some(payload) = record.payload().filter(|_| seen.records <= SURVEYED_RECORDS) {
+                        decoder.survey(payload, &record, &mut seen.paths);
+                    }
+                    Ok(())
+                },
+            )?);
         }
 
         let (deadline, mut reach) = (Instant::now() + search_time, records);
@@ -158,9 +165,20 @@ impl Sample {
             && found.outcomes.values().any(|outcome| outcome.prediction.is_none())
         {
             reach = reach.saturating_mul(20);
-            let pass = sample(&config.kafka, &topology.topics[0], reach, deadline, |partition, record| {
-                decoders[0].decode(record.payload(), &record, &mut Search { outcomes: &mut found.outcomes, partition })
-            })?;
+            let pass = sample(
+                &config.kafka,
+                &group,
+                &topology.topics[0],
+                Extent::Newest(reach),
+                deadline,
+                |partition, record| {
+                    decoders[0].decode(
+                        record.payload(),
+                        &record,
+                        &mut Search { outcomes: &mut found.outcomes, partition },
+                    )
+                },
+            )?;
             search = Coverage { read: search.read.max(pass.read), whole: pass.whole };
         }
         found.engine.publish();
