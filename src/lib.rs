@@ -7,6 +7,8 @@ pub mod service;
 pub mod kafka;
 pub mod checkpoint;
 pub mod export;
+pub mod diagnosis;
+pub mod progress;
 pub mod decode;
 pub mod config;
 pub mod engine;

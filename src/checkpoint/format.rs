@@ -8,18 +8,18 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::Progress;
-use crate::engine::{Engine, Rules, Saved, SavedRows};
+use crate::engine::{Engine, Rules, Saved, SavedFormat1, SavedRows};
+use crate::progress::{Progress, ProgressFormat1};
 
 const MAGIC: &[u8; 12] = b"streameval\r\n";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const BLOCK_BYTES: usize = 1 << 18;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
     #[error("it is damaged")]
     Damaged,
-    #[error("it has format {0}, and this streameval reads format {VERSION}")]
+    #[error("it has format {0}, and this streameval reads up to format {VERSION}")]
     Newer(u32),
     #[error(transparent)]
     Io(io::Error),
@@ -143,14 +143,20 @@ pub struct Opened<R> {
 
 pub fn open<R: Read>(input: R) -> Result<Opened<R>, ReadError> {
     let mut input = Blocks::new(BufReader::new(input));
-    match (array(&mut input)? == *MAGIC, u32::from_le_bytes(array(&mut input)?)) {
-        (true, VERSION) => {}
+    let version = match (array(&mut input)? == *MAGIC, u32::from_le_bytes(array(&mut input)?)) {
+        (true, version @ 1..=VERSION) => version,
         (true, version) if version > VERSION => return Err(ReadError::Newer(version)),
         _ => return Err(ReadError::Damaged),
-    }
+    };
     let (length, mut header) = (u64::from_le_bytes(array(&mut input)?), Vec::new());
     input.by_ref().take(length).read_to_end(&mut header)?;
-    Ok(Opened { header: postcard::from_bytes(&header).map_err(|_| ReadError::Damaged)?, rows: input })
+    let header = if version == 1 { postcard::from_bytes(&header).map(migrate) } else { postcard::from_bytes(&header) };
+    Ok(Opened { header: header.map_err(|_| ReadError::Damaged)?, rows: input })
+}
+
+fn migrate((progress, engine): (ProgressFormat1, SavedFormat1)) -> Header {
+    let engine = Saved::from(engine);
+    Header { progress: progress.migrate(engine.clock()), engine }
 }
 
 impl<R: Read> Opened<R> {

@@ -5,7 +5,6 @@
 
 mod bucket;
 mod format;
-mod progress;
 mod store;
 
 use std::fmt;
@@ -16,10 +15,12 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result, anyhow};
 pub use format::Header;
 use format::{ReadError, Writer};
-pub use progress::{Activity, Cursor, Progress, TopicProgress};
-pub use store::{Store, open_store};
+pub use store::{Store, existing_folder, open_store};
 
 use crate::engine::{Engine, Rules};
+use crate::progress::Progress;
+
+const NEWER_MEND: &str = "Run the newer version that wrote it";
 
 /// Sorts by how far along the input a checkpoint is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,6 +95,33 @@ impl Archive {
         Unfit { location: self.store.location(), cause, mend }.into()
     }
 
+    fn unreadable(&self) -> String {
+        format!("cannot read the state in {}", self.store.location())
+    }
+
+    /// The shard's checkpoints, the one furthest along first.
+    fn names(&self) -> Result<Vec<Name>> {
+        let mut names: Vec<Name> =
+            self.store.list().with_context(|| self.unreadable())?.iter().filter_map(|name| Name::parse(name)).collect();
+        if names.iter().any(|name| name.partition.is_some() != self.partition.is_some()) {
+            return Err(self
+                .unfit(format!("it was made with co_partitioned = {}", self.partition.is_none()), "Undo that change"));
+        }
+        names.retain(|name| name.partition == self.partition);
+        names.sort_by(|one, other| other.cmp(one));
+        Ok(names)
+    }
+
+    /// Fails where `restore` would refuse the newest checkpoint, but reads only its header.
+    pub fn check(&self, judge: impl Fn(&Header) -> Verdict) -> Result<()> {
+        let Some(newest) = self.names()?.into_iter().next() else { return Ok(()) };
+        match format::open(self.store.open(&newest.to_string())?).map(|opened| judge(&opened.header)) {
+            Ok(Verdict::Refuse { cause, mend }) => Err(self.unfit(cause, mend)),
+            Err(newer @ ReadError::Newer(_)) => Err(self.unfit(newer.to_string(), NEWER_MEND)),
+            _ => Ok(()),
+        }
+    }
+
     /// Loads the whole checkpoint that is furthest along. Errors other than `Unfit` may pass.
     pub fn restore(
         &mut self,
@@ -101,18 +129,8 @@ impl Archive {
         judge: impl Fn(&Header) -> Verdict,
         mut on_damaged: impl FnMut(&str),
     ) -> Result<Option<(Progress, Engine)>> {
-        let location = self.store.location();
-        let context = || format!("cannot read the state in {location}");
-        let mut names: Vec<Name> =
-            self.store.list().with_context(context)?.iter().filter_map(|name| Name::parse(name)).collect();
-        if names.iter().any(|name| name.partition.is_some() != self.partition.is_some()) {
-            return Err(self
-                .unfit(format!("it was made with co_partitioned = {}", self.partition.is_none()), "Undo that change"));
-        }
-        names.retain(|name| name.partition == self.partition);
-        names.sort();
-        for name in names.into_iter().rev() {
-            let restored = match format::open(self.store.open(&name.to_string()).with_context(context)?) {
+        for name in self.names()? {
+            let restored = match format::open(self.store.open(&name.to_string()).with_context(|| self.unreadable())?) {
                 Ok(opened) => match judge(&opened.header) {
                     Verdict::Restore => opened.restore(rules.clone()),
                     Verdict::Ignore => continue,
@@ -126,10 +144,8 @@ impl Archive {
                     return Ok(Some(restored));
                 }
                 Err(ReadError::Damaged) => on_damaged(&name.to_string()),
-                Err(newer @ ReadError::Newer(_)) => {
-                    return Err(self.unfit(newer.to_string(), "Run the newer version that wrote it"));
-                }
-                Err(ReadError::Io(error)) => return Err(anyhow!(error).context(context())),
+                Err(newer @ ReadError::Newer(_)) => return Err(self.unfit(newer.to_string(), NEWER_MEND)),
+                Err(ReadError::Io(error)) => return Err(anyhow!(error).context(self.unreadable())),
             }
         }
         Ok(None)

@@ -27,12 +27,22 @@ pub trait Store: Send + Sync {
     fn delete(&self, name: &str) -> Result<()>;
 }
 
+fn path_parts(group: &str, task: &str) -> [String; 2] {
+    [group, task].map(|part| utf8_percent_encode(part, UNSAFE_IN_NAMES).to_string())
+}
+
+/// The task's store, if it is a folder that is already there.
+pub fn existing_folder(state: &str, group: &str, task: &str) -> Option<Arc<dyn Store>> {
+    let folder = Folder::new(state, &path_parts(group, task));
+    folder.0.is_dir().then(|| Arc::new(folder) as _)
+}
+
 pub fn open_store(state: &str, group: &str, task: &str) -> Result<Arc<dyn Store>> {
-    let parts = [group, task].map(|part| utf8_percent_encode(part, UNSAFE_IN_NAMES).to_string());
+    let parts = path_parts(group, task);
     if state.contains("://") {
         return Ok(Arc::new(Bucket::new(state, &parts).context("state")?));
     }
-    let folder = Folder(parts.iter().fold(PathBuf::from(state), |path, part| path.join(part)));
+    let folder = Folder::new(state, &parts);
     let writable = fs::create_dir_all(&folder.0).and_then(|()| tempfile::tempfile_in(&folder.0));
     match writable {
         // A full disk is for the running service to ride out.
@@ -45,6 +55,10 @@ pub fn open_store(state: &str, group: &str, task: &str) -> Result<Arc<dyn Store>
 struct Folder(PathBuf);
 
 impl Folder {
+    fn new(state: &str, parts: &[String]) -> Self {
+        Self(parts.iter().fold(PathBuf::from(state), |path, part| path.join(part)))
+    }
+
     fn unfinished(&self, name: &str) -> PathBuf {
         self.0.join(name.to_owned() + UNFINISHED)
     }

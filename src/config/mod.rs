@@ -18,7 +18,7 @@ pub use connections::{Kafka, Registry};
 pub use field::{Field, Step, steps};
 pub use load::Override;
 pub use source::{Format, Source, key_of};
-pub use task::Task;
+pub use task::{ScoreOf, Task};
 pub use value::Secret;
 
 use crate::engine::{MAX_NAME_BYTES, Stream};

@@ -72,6 +72,7 @@ pub struct Source {
     pub version: Option<Value>,
     pub prediction: Option<Value>,
     pub score: Option<Value>,
+    pub score_of: Option<Value>,
     pub outcome: Option<Value>,
     pub timestamp: Option<Value>,
 }

@@ -36,7 +36,7 @@ impl Source {
         self.fields.iter().find(|(found, _)| *found == part).map(|(_, field)| field)
     }
 
-    pub(super) fn new(raw: raw::Source, stream: Stream, segments: &[String]) -> Result<Self> {
+    pub(super) fn new(raw: raw::Source, stream: Stream, segments: &[String], binary: bool) -> Result<Self> {
         let topic = raw.topic.unwrap_or_else(|| stream.name().into());
         let legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         ensure!(
@@ -50,6 +50,19 @@ impl Source {
             fields.push((Part::Id, Field::read(id).key("id")?));
         }
         ensure!(!fields.is_empty(), "id: list at least one field");
+        ensure!(raw.score_of.is_none(), "score_of: outcomes have no score; move the key to the task's predictions");
+        let named = [(Part::Prediction, &raw.prediction), (Part::Score, &raw.score), (Part::Outcome, &raw.outcome)]
+            .map(|(part, value)| (part, value.as_ref().map(|value| value.to_string().trim().to_lowercase())));
+        // One column has one meaning: the score if it is named as that, or else what it is named as.
+        let is_taken = |part: Part| {
+            let own = named.iter().find(|(found, _)| *found == part).map(|(_, own)| own.as_deref());
+            named.iter().any(|(other, name)| match own {
+                _ if *other == part || (*other == Part::Score && !binary) => false,
+                Some(None) => name.as_deref() == Some(key_of(part)),
+                Some(own) => (part, *other) == (Part::Prediction, Part::Score) && own == name.as_deref(),
+                None => false,
+            })
+        };
         for (part, value) in [
             (Part::Model, raw.model),
             (Part::Version, raw.version),
@@ -60,7 +73,8 @@ impl Source {
         ] {
             let key = key_of(part);
             if stream == Stream::Predictions || matches!(part, Part::Outcome | Part::Timestamp) {
-                fields.push((part, Field::read(value.unwrap_or_else(|| key.into())).key(key)?));
+                let field = Field::read(value.unwrap_or_else(|| key.into())).key(key)?;
+                fields.extend((!is_taken(part)).then_some((part, field)));
             } else {
                 ensure!(value.is_none(), "{key}: outcomes have no such field; move the key to the task's predictions");
             }

@@ -16,11 +16,21 @@ const MAX_WINDOWS: usize = 16;
 const MAX_THRESHOLDS: usize = 200;
 const WEEK: Seconds = 7 * 86_400;
 
+/// The class that a logged score speaks of.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ScoreOf {
+    Positive,
+    Negative,
+    /// Whichever was predicted, so that the score is the model's confidence.
+    Prediction,
+}
+
 #[derive(Clone, Debug)]
 pub struct Task {
     pub name: String,
     pub rules: Arc<Rules>,
     pub threshold: Option<f64>,
+    pub score_of: ScoreOf,
     pub co_partitioned: bool,
     pub predictions: Source,
     pub outcomes: Source,
@@ -41,7 +51,7 @@ impl Task {
         }
     }
 
-    pub(super) fn new(name: String, raw: raw::Task) -> Result<Self> {
+    pub(super) fn new(name: String, mut raw: raw::Task) -> Result<Self> {
         let classes = classes(raw.classes).key("classes")?;
         let class = |name: &str| declared(&classes, name);
         let positive = positive(&classes, raw.positive).key("positive")?;
@@ -50,6 +60,7 @@ impl Task {
                 ("threshold", raw.threshold.is_some()),
                 ("thresholds", raw.thresholds.is_some()),
                 ("costs", raw.costs.is_some()),
+                ("predictions.score_of", raw.predictions.score_of.is_some()),
             ] {
                 ensure!(!set, "{key}: it needs a task with two classes; remove it, or list two `classes`");
             }
@@ -78,8 +89,19 @@ impl Task {
         if let Some(twice) = repeated(&segments) {
             bail!("segments: {twice:?} is listed twice");
         }
-        let predictions = Source::new(raw.predictions, Stream::Predictions, &segments).table("predictions")?;
-        let outcomes = Source::new(raw.outcomes, Stream::Outcomes, &[]).table("outcomes")?;
+        let score_of = match raw.predictions.score_of.take().map(text).transpose().key("predictions.score_of")? {
+            None => ScoreOf::Positive,
+            Some(word) if word.eq_ignore_ascii_case("prediction") => ScoreOf::Prediction,
+            Some(name) if Some(class(&name).key("predictions.score_of")?) == positive => ScoreOf::Positive,
+            Some(_) => ScoreOf::Negative,
+        };
+        ensure!(
+            score_of == ScoreOf::Positive || raw.threshold.is_none_or(|threshold| (0.0..=1.0).contains(&threshold)),
+            "predictions.score_of: it needs scores that are probabilities, but `threshold` is outside 0 to 1"
+        );
+        let binary = positive.is_some();
+        let predictions = Source::new(raw.predictions, Stream::Predictions, &segments, binary).table("predictions")?;
+        let outcomes = Source::new(raw.outcomes, Stream::Outcomes, &[], binary).table("outcomes")?;
         ensure!(
             predictions.topic != outcomes.topic || predictions.format == outcomes.format,
             "outcomes.format: one mixed topic has one format; give both streams the same"
@@ -127,6 +149,7 @@ impl Task {
             name,
             rules: Arc::new(rules),
             threshold: raw.threshold,
+            score_of,
             co_partitioned: raw.co_partitioned,
             predictions,
             outcomes,

@@ -2,13 +2,14 @@
 
 use std::cell::RefCell;
 
+use super::scoring::Scoring;
 use super::time::{BadTime, LastDate};
-use super::values::{Kind, Slot, Value, Values, parse_number};
+use super::values::{Kind, Slot, Value, Values};
 use super::walk::MAX_ITEMS;
 use super::{Envelope, Sink};
 use crate::config::{Field, Source, Task};
 use crate::engine::{
-    Event, Id, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Stream, without_zero_fraction,
+    Event, Id, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Skewed, Stream, without_zero_fraction,
 };
 
 /// Bounds the work on a record whose many events all read one long field.
@@ -16,13 +17,6 @@ const MAX_REREAD_BYTES: usize = 1 << 28;
 
 fn missing(part: Part) -> Rejection {
     Reason::MissingField.at(part, "is missing or empty")
-}
-
-/// Decides the class from the score.
-struct Decision {
-    threshold: Option<f64>,
-    negative: String,
-    positive: String,
 }
 
 pub struct Mapping {
@@ -41,7 +35,7 @@ pub struct Mapping {
     outcome: Option<Slot>,
     timestamp: Option<Slot>,
     segments: Vec<Slot>,
-    decision: Option<Decision>,
+    scoring: Option<Scoring>,
     outcomes_come_apart: bool,
     timeless: bool,
     last_date: RefCell<LastDate>,
@@ -60,10 +54,6 @@ impl Mapping {
         let spellings = |values: &[String]| {
             values.iter().map(|value| without_zero_fraction(value.trim().as_bytes()).to_vec()).collect()
         };
-        let decision = task.rules.positive.as_ref().and_then(|positive| {
-            let negative = task.rules.classes.iter().flatten().find(|&class| class != positive)?;
-            Some(Decision { threshold: task.threshold, negative: negative.clone(), positive: positive.clone() })
-        });
         Self {
             stream,
             conditions: source.conditions.iter().map(|(field, values)| (slot_of(field), spellings(values))).collect(),
@@ -76,7 +66,7 @@ impl Mapping {
             outcome: one(Part::Outcome),
             timestamp: one(Part::Timestamp),
             segments: all(&|part| matches!(part, Part::Segment(_))),
-            decision,
+            scoring: Scoring::new(task),
             outcomes_come_apart: !task.outcomes.topic.is_empty(),
             timeless: task.rules.is_timeless(),
             last_date: RefCell::default(),
@@ -134,8 +124,25 @@ impl Mapping {
                 sink.filtered(self.stream);
             } else if let Err(rejection) = self.emit_item(values, item, envelope, sink) {
                 self.reject(rejection, sink);
+                self.skewed(rejection, values, item, envelope).into_iter().for_each(|skewed| sink.skewed(skewed));
             }
         }
+    }
+
+    #[cold]
+    fn skewed<'a>(
+        &self,
+        rejection: Rejection,
+        values: &'a Values,
+        item: usize,
+        envelope: &impl Envelope,
+    ) -> Option<Skewed<'a>> {
+        let get = |slot: Option<Slot>| slot.map(|slot| values.get(slot, item)).unwrap_or_default();
+        let source = match self.stream {
+            Stream::Predictions => Some(model_version(get(self.model), get(self.version)).ok()?),
+            Stream::Outcomes => None,
+        };
+        Some(Skewed { skew: rejection.skew()?, at: self.time(get(self.timestamp), envelope).ok()?, source })
     }
 
     fn emit_item(
@@ -159,23 +166,19 @@ impl Mapping {
             });
         }
 
-        let score = self.score(get(self.score));
-        let class = match class(get(self.prediction), Part::Prediction, spare_class)? {
-            Some(class) => class,
-            None => self.decide(get(self.score), score)?,
+        let logged = class(get(self.prediction), Part::Prediction, spare_class)?;
+        let score = self.scoring.as_ref().and_then(|scoring| scoring.score(get(self.score), logged));
+        let class = match (logged, &self.scoring) {
+            (Some(class), _) => class,
+            (None, Some(scoring)) if !get(self.score).is_blank() => scoring.decide(score)?,
+            (None, _) => return Err(missing(Part::Prediction)),
         };
         let id = self.id(values, item, envelope.key().filter(|_| outcome.is_none() && self.outcomes_come_apart))?;
         if id.is_none() && get(self.outcome).kind == Kind::Absent {
             return Err(missing(if self.outcomes_come_apart { Part::Id } else { Part::Outcome }));
         }
-        let model = name(get(self.model), Part::Model)?;
-        let mut prediction = Prediction {
-            model: if model.is_empty() { b"default" } else { model },
-            version: name(get(self.version), Part::Version)?,
-            class,
-            score,
-            segments: [b""; MAX_SEGMENTS],
-        };
+        let (model, version) = model_version(get(self.model), get(self.version))?;
+        let mut prediction = Prediction { model, version, class, score, segments: [b""; MAX_SEGMENTS] };
         for (value, &slot) in prediction.segments.iter_mut().zip(&self.segments) {
             *value = without_zero_fraction(values.get(slot, item).bytes.trim_ascii());
         }
@@ -214,22 +217,6 @@ impl Mapping {
     }
 
     #[inline(always)]
-    fn score(&self, value: Value) -> Option<f64> {
-        let decision = self.decision.as_ref().filter(|_| !value.bytes.is_empty())?;
-        let text = value.bytes.trim_ascii();
-        parse_number(text).or_else(|| spreadsheet_number(text, decision.threshold).filter(|_| value.kind == Kind::Cell))
-    }
-
-    fn decide(&self, value: Value, score: Option<f64>) -> Result<&[u8], Rejection> {
-        let decision = self.decision.as_ref().filter(|_| !value.is_blank()).ok_or(missing(Part::Prediction))?;
-        let score = score.ok_or(Reason::BadScore.at(Part::Score, "is not a plain, finite number"))?;
-        let threshold = decision.threshold.or((0.0..=1.0).contains(&score).then_some(0.5));
-        let threshold =
-            threshold.ok_or(Reason::BadScore.at(Part::Score, "is outside 0 to 1; set the task's `threshold`"))?;
-        Ok(if score >= threshold { decision.positive.as_bytes() } else { decision.negative.as_bytes() })
-    }
-
-    #[inline(always)]
     fn time(&self, value: Value, envelope: &impl Envelope) -> Result<Seconds, Rejection> {
         // Protobuf reads a time that was never set as 0.
         if value.is_blank() || (value.bytes == b"0" && envelope.timestamp().is_some()) {
@@ -251,6 +238,12 @@ fn class<'a>(value: Value<'a>, part: Part, spare: &'a mut String) -> Result<Opti
     Ok((!value.is_blank_or_nan()).then(|| value.canonical(spare)))
 }
 
+#[inline(always)]
+fn model_version<'a>(model: Value<'a>, version: Value<'a>) -> Result<(&'a [u8], &'a [u8]), Rejection> {
+    let model = name(model, Part::Model)?;
+    Ok((if model.is_empty() { b"default" } else { model }, name(version, Part::Version)?))
+}
+
 fn name(value: Value<'_>, part: Part) -> Result<&[u8], Rejection> {
     if value.is_nested() {
         return Err(Reason::Malformed.at(part, "is an array or an object; extend the path to the name inside it"));
@@ -260,18 +253,4 @@ fn name(value: Value<'_>, part: Part) -> Result<&[u8], Rejection> {
 
 fn is_rounded_by_spreadsheet(id: &[u8]) -> bool {
     matches!(id, [b'1'..=b'9', b'.' | b',', digits @ .., b'E', b'+', b'1'..=b'9', b'0'..=b'9'] if digits.iter().all(u8::is_ascii_digit))
-}
-
-/// `0,91` and `91%`. On a scale beyond 1, `1,234` could be either of two numbers.
-fn spreadsheet_number(text: &[u8], threshold: Option<f64>) -> Option<f64> {
-    let text = str::from_utf8(text).ok()?.replace('\u{2212}', "-");
-    let (number, exponent) = text.strip_suffix('%').map_or((&*text, ""), |number| (number.trim(), "e-2"));
-    let could_be_thousands = number
-        .trim_start_matches('-')
-        .split_once(',')
-        .is_some_and(|(whole, rest)| whole.len() <= 3 && whole != "0" && rest.len() == 3);
-    if could_be_thousands && threshold.is_some_and(|threshold| threshold.abs() > 1.0) {
-        return None;
-    }
-    parse_number((number.replace(',', ".") + exponent).as_bytes())
 }

@@ -5,6 +5,7 @@ mod extractor;
 mod formats;
 mod mapping;
 mod paths;
+mod scoring;
 mod time;
 mod values;
 mod walk;
@@ -18,7 +19,7 @@ use walk::Survey;
 pub use walk::Surveyed;
 
 use crate::config::{Field, Format, Registry, Task};
-use crate::engine::{Arrival, Engine, Event, Part, Reason, Rejection, Seconds, Stream};
+use crate::engine::{Arrival, Engine, Event, Part, Reason, Rejection, Seconds, Skewed, Stream};
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 
@@ -52,22 +53,23 @@ pub trait Sink {
     fn event(&mut self, event: &Event) -> Result<(), Rejection>;
     fn filtered(&mut self, _stream: Stream) {}
     fn rejected(&mut self, _stream: Stream, _rejection: Rejection, _field: Option<&Field>) {}
+    /// Follows `rejected`, for an event whose absence may skew the rest.
+    fn skewed(&mut self, _skewed: Skewed) {}
 }
 
-/// Feeds an engine, and passes on why events were rejected.
-pub struct Feed<'a, F> {
+/// Feeds an engine, and passes on the times of the events used and why others were rejected.
+pub struct Feed<'a, U, R> {
     pub engine: &'a mut Engine,
     pub arrival: Arrival,
-    /// The stream of the last usable event.
-    pub fed: Option<Stream>,
-    pub on_rejected: F,
+    pub on_used: U,
+    pub on_rejected: R,
 }
 
-impl<F: FnMut(Stream, Rejection, Option<&Field>)> Sink for Feed<'_, F> {
+impl<U: FnMut(Stream, Seconds), R: FnMut(Stream, Rejection, Option<&Field>)> Sink for Feed<'_, U, R> {
     #[inline]
     fn event(&mut self, event: &Event) -> Result<(), Rejection> {
         self.engine.offer(event, self.arrival)?;
-        self.fed = Some(event.stream());
+        (self.on_used)(event.stream(), event.at);
         Ok(())
     }
 
@@ -78,6 +80,10 @@ impl<F: FnMut(Stream, Rejection, Option<&Field>)> Sink for Feed<'_, F> {
     fn rejected(&mut self, stream: Stream, rejection: Rejection, field: Option<&Field>) {
         self.engine.count_rejected(stream, rejection.reason);
         (self.on_rejected)(stream, rejection, field);
+    }
+
+    fn skewed(&mut self, skewed: Skewed) {
+        self.engine.count_skewed(skewed, self.arrival);
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the engine is fed, and the ways in which it can be unusable.
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 /// Seconds since 1970, or a length of time.
@@ -68,10 +69,11 @@ pub enum Reason {
     Future,
     TooLarge,
     Limit,
+    TooOld,
 }
 
 impl Reason {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Malformed,
         Self::MissingField,
         Self::UnknownClass,
@@ -80,11 +82,21 @@ impl Reason {
         Self::Future,
         Self::TooLarge,
         Self::Limit,
+        Self::TooOld,
     ];
 
     pub fn name(self) -> &'static str {
-        ["malformed", "missing_field", "unknown_class", "bad_score", "bad_timestamp", "future", "too_large", "limit"]
-            [self as usize]
+        [
+            "malformed",
+            "missing_field",
+            "unknown_class",
+            "bad_score",
+            "bad_timestamp",
+            "future",
+            "too_large",
+            "limit",
+            "too_old",
+        ][self as usize]
     }
 
     pub fn at(self, part: Part, detail: &'static str) -> Rejection {
@@ -113,6 +125,41 @@ pub struct Rejection {
     pub reason: Reason,
     pub part: Part,
     pub detail: &'static str,
+}
+
+impl Rejection {
+    /// How leaving the event out skews the rest, if whether it is rejected depends on its class.
+    pub fn skew(self) -> Option<Skew> {
+        match self.part {
+            _ if self.reason == Reason::MissingField => None,
+            Part::Prediction | Part::Outcome => Some(Skew::Class),
+            Part::Score => Some(Skew::Score),
+            _ => None,
+        }
+    }
+}
+
+/// Why an event is missing from the counts, where the rest may then be no fair sample.
+/// Part of the stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Skew {
+    Class,
+    Score,
+    /// It repeats an id at the same time, with another prediction or score.
+    Conflict,
+}
+
+impl Skew {
+    pub const ALL: [Self; 3] = [Self::Class, Self::Score, Self::Conflict];
+}
+
+/// What could still be read of an event that was rejected for its class or score.
+#[derive(Clone, Copy)]
+pub struct Skewed<'a> {
+    pub skew: Skew,
+    pub at: Seconds,
+    /// The model and version, or `None` for an outcome.
+    pub source: Option<(&'a [u8], &'a [u8])>,
 }
 
 /// `42.0` as `42`, as tools that store integers in floats write them. `007.0` stays as it is.

@@ -1,17 +1,25 @@
 //! Turns an event's names into numbers, and hands it to the join.
 
-use super::catalog::{ModelVersion, OTHER, Versions, checked_name};
+use super::catalog::{ModelVersion, OTHER, checked_name};
 use super::join::Row;
 use super::score::Score;
-use super::{Engine, Event, FUTURE_SLACK, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Stream};
+use super::tally::Tally;
+use super::{Engine, Event, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Skewed, Stream};
 
 /// When an event reached the engine.
 #[derive(Clone, Copy)]
 pub struct Arrival {
-    /// The wall clock, against which an event can be in the future.
     pub now: Seconds,
+    /// The host's clock. After a step either may be right, so an event is in the future only by both.
+    pub wall: Seconds,
     /// Its id is kept from this time, if that is later than the event's own.
-    pub at: Seconds,
+    pub kept_from: Seconds,
+}
+
+impl Arrival {
+    pub fn at(now: Seconds) -> Self {
+        Self { now, wall: now, kept_from: 0 }
+    }
 }
 
 impl Engine {
@@ -23,21 +31,36 @@ impl Engine {
         self.journal.ledger.of(stream).rejected[reason as usize] += 1;
     }
 
+    /// Notes in the windows that they lack an event, and why.
+    #[cold]
+    pub fn count_skewed(&mut self, Skewed { skew, at, source }: Skewed, arrival: Arrival) {
+        if self.rules.check_time(at, arrival, self.join.clock).is_err() {
+            return;
+        }
+        let Some((model, version)) = source else { return self.tallies.add(at, Tally::RejectedOutcome) };
+        if let Ok(version) = ModelVersion::new(model, version).and_then(|name| self.add_version(name)) {
+            self.tallies.add_skew(&self.rules, at, version, skew);
+        }
+    }
+
     /// Takes an event in. The caller counts a rejection, as it does those of the decoder.
     pub fn offer(&mut self, event: &Event, arrival: Arrival) -> Result<(), Rejection> {
-        if event.at > arrival.now.saturating_add(FUTURE_SLACK) {
-            return Err(Reason::Future.at(Part::Timestamp, "is over 5 minutes ahead of the clock"));
-        }
-        let row = Row { kept_from: event.at.max(arrival.at), outcome_at: event.at, ..Row::EMPTY };
+        self.rules.check_time(event.at, arrival, self.join.clock)?;
+        let row = Row { kept_from: event.at.max(arrival.kept_from), outcome_at: event.at, ..Row::EMPTY };
         let Some(prediction) = &event.prediction else {
             let actual = self.actual(event)?;
+            self.tallies.add(event.at, Tally::Outcome);
             self.join.offer(event.id, Row { actual, ..row }, &mut self.journal);
             return Ok(());
         };
-        // Everything is checked before a name is added, so that a rejected event leaves no series behind.
+        if event.id.is_some() && Some(event.at) <= self.join.expired_until {
+            return Err(Reason::TooOld
+                .at(Part::Timestamp, "is before ids that have been forgotten, so the prediction may be a repeat"));
+        }
+        // Everything is checked before a version is added, so that a malformed event takes no place.
         let version = match self.versions.find(prediction.model, prediction.version) {
             Some(number) => Ok(number),
-            None => Err(Versions::check(prediction.model, prediction.version)?),
+            None => Err(ModelVersion::new(prediction.model, prediction.version)?),
         };
         for (index, value) in prediction.segments[..self.segments.len()].iter().enumerate() {
             checked_name(value, Part::Segment(index))?;
@@ -45,12 +68,13 @@ impl Engine {
         let row = Row {
             predicted: self.classes.number(prediction.class, Part::Prediction)?,
             actual: self.actual(event)?,
-            version: version.unwrap_or_else(|name| self.add_version(&name)),
+            version: version.or_else(|name| self.add_version(name))?,
             segments: if self.segments.is_empty() { row.segments } else { self.segment_places(prediction, event.at) },
             predicted_at: event.at,
             score: prediction.score.map_or(Score::NONE, Score::new),
             ..row
         };
+        self.first_prediction_at = self.first_prediction_at.min(event.at);
         self.join.offer(event.id, row, &mut self.journal);
         Ok(())
     }
@@ -75,16 +99,14 @@ impl Engine {
     }
 
     #[cold]
-    fn add_version(&mut self, name: &ModelVersion) -> u16 {
-        loop {
-            self.renamed = true;
-            if let Some(number) = self.versions.add(name) {
-                return number;
-            }
-            self.publish();
-            let live: hashbrown::HashSet<u16> = self.versions.live().map(|entry| entry.number).collect();
-            self.ahead.retain(|change| live.contains(&change.version));
-            self.join.purge_versions(|number| live.contains(&number), &mut self.journal);
+    fn add_version(&mut self, name: ModelVersion) -> Result<u16, Rejection> {
+        let find = |name: &ModelVersion| self.versions.find(name.model.as_bytes(), name.version.as_bytes());
+        let name = if find(&name).is_some() { name } else { self.versions.admit(name) };
+        if let Some(number) = find(&name) {
+            return Ok(number);
         }
+        self.renamed = true;
+        let number = self.versions.add(name, |number| self.journal.holders.has_version(number));
+        number.ok_or(Reason::Limit.at(Part::Version, "finds no free number until older ids are forgotten"))
     }
 }

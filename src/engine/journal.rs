@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::holders::Holders;
 use super::join::Row;
 use super::score::Score;
 use super::{Ledger, MAX_SEGMENTS, Seconds};
@@ -37,8 +38,13 @@ pub struct Journal {
     pub changes: Vec<Change>,
     /// From predictions to their first outcomes.
     pub delays: Vec<Seconds>,
+    /// When the waits ended that first outcomes have missed, where the clock has yet to get there.
+    pub missed_waits: Vec<Seconds>,
+    /// The version and time of each prediction that contradicts one held for the same second.
+    pub conflicts: Vec<(u16, Seconds)>,
     /// Running totals, not changes.
     pub ledger: Ledger,
+    pub holders: Holders,
 }
 
 impl Journal {
@@ -83,8 +89,16 @@ impl Ahead {
         Some(changes)
     }
 
-    pub fn retain(&mut self, mut keep: impl FnMut(&mut Change) -> bool) {
-        self.seconds.values_mut().for_each(|changes| changes.retain_mut(&mut keep));
-        self.changes = self.seconds.values().map(Vec::len).sum();
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.seconds.values().flatten()
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Change) -> bool) {
+        self.seconds.values_mut().for_each(|changes| changes.retain(&keep));
+        self.changes = self.changes().count();
+    }
+
+    pub fn changes_mut(&mut self) -> impl Iterator<Item = &mut Change> {
+        self.seconds.values_mut().flatten()
     }
 }

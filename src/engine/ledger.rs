@@ -15,6 +15,11 @@ pub struct StreamLedger {
 }
 
 impl StreamLedger {
+    /// The events that were not filtered.
+    pub fn offered(&self) -> u64 {
+        self.accepted + self.duplicate + self.rejected.iter().sum::<u64>()
+    }
+
     pub fn results(&self) -> [(&'static str, u64); 4] {
         [
             ("accepted", self.accepted),
@@ -32,7 +37,10 @@ pub struct Ledger {
     pub after_wait: u64,
     /// Outcomes that found their id, but too far away in time.
     pub after_horizon: u64,
+    /// Versions that gave up their place while all places were taken.
     pub retired_versions: u64,
+    /// Duplicates that repeat an id at the same time, with another prediction or score.
+    pub conflicts: u64,
     /// Ids dropped before their time for lack of memory.
     pub forgotten_early: u64,
 }
@@ -56,6 +64,7 @@ impl Ledger {
         self.after_wait += other.after_wait;
         self.after_horizon += other.after_horizon;
         self.retired_versions += other.retired_versions;
+        self.conflicts += other.conflicts;
         self.forgotten_early += other.forgotten_early;
     }
 }

@@ -2,31 +2,38 @@
 
 mod catalog;
 mod event;
+mod gaps;
+mod holders;
 mod intake;
 mod join;
 mod journal;
 mod ledger;
 mod report;
+mod retire;
 mod rules;
 mod saved;
 mod score;
+mod tally;
 mod windows;
 
 use std::sync::Arc;
 
 use catalog::{Classes, Segment, Versions};
-pub use catalog::{MAX_CLASSES, MAX_NAME_BYTES, ModelVersion, Name, TRUTH_WORDS};
-pub use event::{Event, Id, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Stream, without_zero_fraction};
+pub use catalog::{MAX_CLASSES, MAX_NAME_BYTES, MAX_VERSIONS, ModelVersion, Name, TRUTH_WORDS};
+pub use event::{
+    Event, Id, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Skew, Skewed, Stream, without_zero_fraction,
+};
 pub use intake::Arrival;
 use join::{Join, Pairing};
 use journal::{Ahead, Fact, Journal};
 pub use ledger::{Ledger, StreamLedger};
 use parking_lot::RwLock;
-pub use report::{Counts, Model, Rankings, Report};
+pub use report::{Counts, Model, Rankings, Report, Unfair, is_unfair_share};
 pub use rules::{FUTURE_SLACK, Rules, SPANS, Window};
-pub use saved::{Saved, SavedRows};
+pub use saved::{Saved, SavedFormat1, SavedRows};
+use tally::Tallies;
+pub use windows::SharedBoard;
 use windows::{Board, Pressure};
-pub use windows::{MATRIX_CLASSES, SharedBoard};
 
 /// Rows that one step of expiry or of the clock may visit, which bounds pauses and the journal.
 const STEP_ROWS: usize = 500_000;
@@ -44,6 +51,10 @@ pub struct Engine {
     /// How many of the journal's changes have had their segment places resolved.
     placed: usize,
     ahead: Ahead,
+    tallies: Tallies,
+    first_prediction_at: Seconds,
+    /// The clock when unneeded names were last looked for.
+    retired_at: Seconds,
     board: SharedBoard,
 }
 
@@ -66,6 +77,9 @@ impl Engine {
             journal: Journal::default(),
             placed: 0,
             ahead: Ahead::default(),
+            tallies: Tallies::default(),
+            first_prediction_at: Seconds::MAX,
+            retired_at: clock,
             board: Arc::new(RwLock::new(Board::new(rules.clone(), clock))),
             rules,
         }
@@ -89,6 +103,13 @@ impl Engine {
 
     pub fn allow_memory(&mut self, bytes: usize) {
         self.join.memory.allowance_bytes = bytes;
+    }
+
+    /// Coarsens score bins while the windows take more than `allowed` gives for their bytes.
+    pub fn fit_windows(&mut self, allowed: impl FnMut(usize) -> usize) {
+        if let Some(mut board) = self.board.try_write() {
+            board.fit(allowed);
+        }
     }
 
     pub fn holds_prediction(&self, id: Id) -> bool {
@@ -116,22 +137,36 @@ impl Engine {
         }
     }
 
-    /// Forgets some of the ids whose time is up; regular calls forget them all.
-    pub fn expire_some(&mut self) {
+    /// Sets back a clock that followed a wrong time. What has left the windows stays gone.
+    pub fn rewind(&mut self, clock: Seconds) {
+        self.publish();
+        self.join.rewind(clock, &mut self.journal);
+        self.place_changes();
+        let mut board = self.board.write();
+        board.apply(&std::mem::take(&mut self.journal.changes), self.positive);
+        board.rewind(clock);
+        self.placed = 0;
+    }
+
+    /// Forgets some of the ids whose time is up, now that both streams have been read up to
+    /// `watermark`. Regular calls forget them all.
+    pub fn expire_some(&mut self, watermark: Seconds) {
         self.join.flush(&mut self.journal);
-        self.join.expire(self.rules.keep() / 10, STEP_ROWS, &mut self.journal);
+        self.join.expire(watermark, self.rules.keep() / 10, STEP_ROWS, &mut self.journal);
         self.join.make_room(&mut self.journal);
     }
 
+    /// For streams that have been read up to the clock.
     pub fn expire_all(&mut self) {
         self.join.flush(&mut self.journal);
-        self.join.expire(0, usize::MAX, &mut self.journal);
+        self.join.expire(self.join.clock, 0, usize::MAX, &mut self.journal);
     }
 
-    /// Says that outcomes up to `time` may be missing for good.
-    pub fn lose_outcomes_until(&mut self, time: Seconds) {
+    /// The ends of the waits that outcomes have missed since the last call, where the clock has not
+    /// got there yet. Had it, those predictions would have been given the default outcome.
+    pub fn take_missed_waits(&mut self) -> impl Iterator<Item = Seconds> {
         self.join.flush(&mut self.journal);
-        self.join.lose_outcomes_until(time);
+        self.journal.missed_waits.drain(..)
     }
 
     /// Shows everything offered so far on the board, unless the board is being read.
@@ -148,14 +183,20 @@ impl Engine {
         self.join.flush(&mut self.journal);
         self.place_changes();
         self.placed = 0;
-        if board.classes.len() != self.classes.names().len() {
+        if std::mem::take(&mut self.classes.discovered) || self.renamed {
             board.classes = self.classes.names().to_vec();
         }
         if std::mem::take(&mut self.renamed) {
             board.segment_values = self.segments.iter().map(Segment::values).collect();
             board.set_versions(&self.versions);
         }
-        self.journal.ledger.retired_versions = self.versions.retired;
+        for (version, at) in self.journal.conflicts.drain(..) {
+            // The versions past the limit share one name, so theirs are no conflicts.
+            if board.series.get(&version).is_some_and(|series| !series.name.is_other()) {
+                self.journal.ledger.conflicts += 1;
+                self.tallies.add_skew(&self.rules, at, version, Skew::Conflict);
+            }
+        }
         let (clock, memory) = (self.join.clock, &mut self.join.memory);
         board.advance(clock);
         while let Some(changes) = self.ahead.release(clock) {
@@ -166,7 +207,7 @@ impl Engine {
         board.apply(&self.journal.changes, self.positive);
         self.journal.changes.clear();
         self.journal.delays.drain(..).for_each(|delay| board.delays += u64::from(delay));
-        board.ledger = self.journal.ledger;
+        self.tallies.release(clock, |at, tally, amount| board.tally(at, tally, amount));
         let shortened = memory.forgotten_until.map(|until| clock.saturating_sub(until));
         board.pressure = Pressure {
             bytes: memory.bytes(),
@@ -176,6 +217,8 @@ impl Engine {
         if memory.is_short() {
             memory.usual_delay = board.delays.value_at_quantile(0.99) as Seconds;
         }
+        self.retire_unneeded(board);
+        board.ledger = self.journal.ledger;
     }
 
     /// A place may have changed hands since a prediction was filed under it.

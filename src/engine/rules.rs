@@ -1,6 +1,6 @@
 //! How one task counts.
 
-use super::Seconds;
+use super::{Arrival, Part, Reason, Rejection, Seconds};
 use crate::quality::Costs;
 
 /// How far ahead of the wall clock an event may be dated.
@@ -64,8 +64,29 @@ impl Rules {
 
     /// The age past which no window holds a pair.
     pub fn reach(&self) -> Seconds {
-        let longest = self.windows.last().map_or(0, |window| window.length);
-        longest.saturating_add(longest / 60 + 1)
+        self.longest_window().saturating_add(self.longest_window() / 60 + 1)
+    }
+
+    pub fn longest_window(&self) -> Seconds {
+        self.windows.last().map_or(0, |window| window.length)
+    }
+
+    /// Rejects a time that is in the future, or too old for any window that ends at `clock`. While
+    /// the clock is far behind, what counts is the oldest time that a first start reads back to.
+    #[inline]
+    pub fn check_time(&self, at: Seconds, Arrival { now, wall, .. }: Arrival, clock: Seconds) -> Result<(), Rejection> {
+        if at > now.max(wall).saturating_add(FUTURE_SLACK) {
+            return Err(Reason::Future.at(Part::Timestamp, "is over 5 minutes ahead of the clock"));
+        }
+        // The first test spares nearly every event the sums.
+        if at.saturating_add(self.horizon) < now
+            && at.saturating_add(self.history()) < clock.max(now.saturating_sub(self.history()))
+        {
+            return Err(
+                Reason::TooOld.at(Part::Timestamp, "is too old for any window; is it in another unit, such as days?")
+            );
+        }
+        Ok(())
     }
 
     /// The age past which no record can change a window.

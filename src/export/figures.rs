@@ -1,16 +1,14 @@
 //! Which figures a window has. Every output format lists the same ones.
 
-use crate::engine::{Counts, MATRIX_CLASSES, Model, Report};
+use crate::engine::{Counts, Model, Report};
 use crate::quality::{Average, Calibration, ClassCounts, Confusion, Ranking, ratio, wilson};
-
-/// Past this share of predictions without their default outcome, that class is undercounted.
-const MAX_WITHHELD_SHARE: f64 = 0.01;
 
 /// A metric's name without the prefix, and its value if it has one.
 pub type Figure = (&'static str, Option<f64>);
 
 pub struct Figures<'a> {
     pub report: &'a Report,
+    pub model: &'a Model,
     pub counts: &'a Counts,
     pub window: &'a str,
     pub scored: Ranking,
@@ -24,31 +22,45 @@ pub struct Figures<'a> {
 enum Blind {
     Class(usize),
     AllBut(usize),
+    /// The counts are no fair sample.
+    All,
 }
 
 impl<'a> Figures<'a> {
     pub fn of_windows(report: &'a Report, model: &'a Model) -> Vec<Self> {
         let rankings = model.rankings(&report.rules);
-        let longest = model.windows.last().map(|counts| Self::new(report, "", counts));
-        let calibration = longest.filter(Self::is_whole).and_then(|_| Calibration::learn(&rankings.last()?.scored));
-        let figures = report.rules.windows.iter().zip(&model.windows).zip(rankings);
-        let figures = figures.map(|((window, counts), rankings)| Self {
-            estimate: calibration.as_ref().map(|calibration| calibration.expect(&rankings.forecast)),
-            scored: rankings.scored,
-            ..Self::new(report, &window.name, counts)
-        });
-        figures.collect()
+        let contradictions = rankings.contradictions();
+        let windows = report.rules.windows.iter().zip(&model.windows).enumerate();
+        let mut all: Vec<Self> = windows
+            .map(|(position, (window, counts))| {
+                let figures = Self::new(report, model, &window.name, counts);
+                Self {
+                    blind_to: report.unfairness(model, position).map(|_| Blind::All).or(figures.blind_to),
+                    ..figures
+                }
+            })
+            .collect();
+        let is_sound = all.last().is_some_and(Self::is_whole) && contradictions.last() == Some(&false);
+        let calibration = is_sound.then(|| Calibration::learn(&rankings.labelled)).flatten();
+        let ranked = all.iter_mut().zip(rankings.scored).zip(&rankings.forecast).zip(contradictions);
+        for (((figures, scored), forecast), contradicts) in ranked {
+            if !contradicts && figures.is_fair() {
+                figures.estimate = calibration.as_ref().map(|calibration| calibration.expect(forecast));
+                figures.scored = scored;
+            }
+        }
+        all
     }
 
     /// Without the figures that come from scores.
-    pub fn new(report: &'a Report, window: &'a str, counts: &'a Counts) -> Self {
-        let undercounted = counts.withheld > 0.0 && counts.withheld > MAX_WITHHELD_SHARE * counts.confusion.pairs();
+    pub fn new(report: &'a Report, model: &'a Model, window: &'a str, counts: &'a Counts) -> Self {
         let blind_to = match report.class(&report.rules.only_outcome) {
             Some(class) => Some(Blind::AllBut(class)),
-            None => report.class(&report.rules.default_outcome).filter(|_| undercounted).map(Blind::Class),
+            None => report.class(&report.rules.default_outcome).filter(|_| counts.lacks_defaults()).map(Blind::Class),
         };
         Self {
             report,
+            model,
             counts,
             window,
             scored: Ranking::default(),
@@ -63,16 +75,21 @@ impl<'a> Figures<'a> {
         self.blind_to.is_none()
     }
 
+    pub fn is_fair(&self) -> bool {
+        !matches!(self.blind_to, Some(Blind::All))
+    }
+
     pub fn sees(&self, class: usize) -> bool {
         match self.blind_to {
             None => true,
+            Some(Blind::All) => false,
             Some(Blind::Class(blind)) => class != blind,
             Some(Blind::AllBut(seen)) => class == seen,
         }
     }
 
     pub fn has_matrix(&self) -> bool {
-        self.report.classes.len() <= MATRIX_CLASSES
+        self.model.has_matrix()
     }
 
     /// For the whole window, or for one of its segments.
@@ -96,7 +113,7 @@ impl<'a> Figures<'a> {
     /// The upper bound of the positive class's recall, or of that over all classes together.
     pub fn recall_at_best(&self) -> Option<f64> {
         let counts = self.counts.confusion.overall(self.positive);
-        wilson(counts.hits, counts.actual()).map(|(_, upper)| upper)
+        wilson(counts.hits, counts.actual()).map(|(_, upper)| upper).filter(|_| self.is_fair())
     }
 
     pub fn of_class(&self, class: usize) -> [Figure; 3] {
@@ -128,6 +145,7 @@ impl<'a> Figures<'a> {
         figures.extend([
             ("answered_predictions", Some(*answered)),
             ("answered_ratio", ratio(*answered, self.counts.predictions_made())),
+            ("unfair_sample", (!self.is_fair()).then_some(1.0)),
             ("withheld_defaults", self.report.rules.default_outcome.as_ref().map(|_| self.counts.withheld)),
         ]);
         figures

@@ -1,6 +1,6 @@
 //! The routes of the service.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::Router;
 use axum::extract::{Query, State};
@@ -9,11 +9,13 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use tokio::sync::Semaphore;
 
+use super::answers::Answers;
 use super::page::{self, Selection};
 use super::{Monitor, prometheus};
 
 /// Answers that are built at the same time, each with its own copy of the counts.
 static BUILDERS: Semaphore = Semaphore::const_new(2);
+static ANSWERS: LazyLock<Arc<Answers>> = LazyLock::new(Arc::default);
 
 pub fn routes(monitor: Arc<Monitor>) -> Router {
     Router::new()
@@ -32,7 +34,11 @@ async fn built(content_type: &'static str, build: impl FnOnce() -> String + Send
         build()
     });
     match building.await {
-        Ok(body) => ([(header::CONTENT_TYPE, content_type)], body).into_response(),
+        Ok(text) => {
+            let headers =
+                [(header::CONTENT_TYPE, content_type.into()), (header::CONTENT_LENGTH, text.len().to_string())];
+            (headers, ANSWERS.body(text)).into_response()
+        }
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }
 }

@@ -30,7 +30,7 @@ fn with(mut object: Map<String, Value>, labels: &[(&str, &str)]) -> Map<String, 
 
 pub fn of_window(figures: &Figures) -> Value {
     let (report, counts) = (figures.report, figures.counts);
-    let classes = 0..report.classes.len();
+    let classes = figures.model.classes.iter().copied();
     let matrix = |confusion: &Confusion| -> Vec<Vec<Value>> {
         classes
             .clone()
@@ -74,7 +74,7 @@ pub fn of_events(report: &Report) -> Value {
 }
 
 pub fn of_report(task: &str, report: &Report) -> Value {
-    let models = report.models.iter().map(|(name, model)| {
+    let models = report.versions().map(|(name, model)| {
         let windows: Vec<_> = Figures::of_windows(report, model).iter().map(of_window).collect();
         json!({ "model": name.model, "version": name.version, "windows": windows })
     });

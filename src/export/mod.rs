@@ -1,5 +1,6 @@
 //! The ways in which counts leave the process.
 
+mod answers;
 pub mod evidence;
 pub mod figures;
 pub mod http;
@@ -10,4 +11,4 @@ mod status;
 pub mod table;
 pub mod terminal;
 
-pub use status::{Monitor, RejectionNote, ShardStatus, TaskMonitor, TaskStatus};
+pub use status::{Monitor, ShardStatus, TaskMonitor, TaskStatus};

@@ -7,7 +7,12 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use crate::config::Task;
-use crate::engine::{Rejection, Report, Seconds, SharedBoard, Stream};
+use crate::diagnosis::{self, Diagnosis, RejectionNotes};
+use crate::engine::{Report, Seconds, SharedBoard, Stream};
+
+/// Producers that write in transactions nearly always have one open, but not for this long.
+const LONG_TRANSACTION: Seconds = 90;
+const LONG_LOAD: Seconds = 60;
 
 pub struct Monitor {
     pub tasks: Vec<Arc<TaskMonitor>>,
@@ -21,6 +26,8 @@ pub struct TaskMonitor {
 
 #[derive(Clone, Default)]
 pub struct TaskStatus {
+    /// Why the task has ended, while others go on.
+    pub stopped: Option<String>,
     /// Why the task cannot read, if it cannot.
     pub kafka_obstacle: Option<String>,
     pub worker_obstacle: Option<String>,
@@ -35,33 +42,34 @@ pub struct TaskStatus {
     pub shards: BTreeMap<u32, Option<ShardStatus>>,
     pub checkpoint_failures: u64,
     pub damaged_checkpoints: u64,
-    pub rejections: BTreeMap<(Stream, Rejection), RejectionNote>,
+    pub rejections: RejectionNotes,
 }
 
 #[derive(Clone)]
 pub struct ShardStatus {
     pub board: SharedBoard,
     pub memory_bytes: usize,
+    pub short_of_memory: bool,
     /// Whether it has caught up once since it was restored.
     pub ready: bool,
+    /// How long records have waited to be read, and how long behind an open transaction.
     pub lag_seconds: Seconds,
+    pub blocked_seconds: Seconds,
     /// Per topic of the task.
     pub lag_records: Vec<u64>,
     pub lost_records: Vec<u64>,
     pub lost_at: Option<Seconds>,
-    /// Per stream: its last event's Kafka time, and how long a silence is normal for it.
+    /// Per stream: when its last event was read, and how long a silence is normal for it.
     pub feeds: [Option<(Seconds, Seconds)>; 2],
+    pub watermarks: [Seconds; 2],
+    /// For how long a load of outcomes has held the clock.
+    pub backlog_seconds: Seconds,
+    pub now: Seconds,
+    /// How far the host's clock is ahead of `now`, after a step that is not believed.
+    pub clock_step: Option<i64>,
     pub saved_at: Instant,
     pub saving_fails: bool,
     pub misplaced_ids: bool,
-}
-
-#[derive(Clone)]
-pub struct RejectionNote {
-    pub explanation: String,
-    /// The topic, partition and offset of a recent one.
-    pub example: String,
-    pub count: u64,
 }
 
 /// A task as one scrape sees it.
@@ -70,6 +78,48 @@ pub struct View<'a> {
     pub status: TaskStatus,
     /// `None` on a standby.
     pub report: Option<Report>,
+}
+
+impl View<'_> {
+    /// The gravest first.
+    pub fn diagnoses(&self) -> Vec<Diagnosis> {
+        let status = &self.status;
+        if let Some(why) = &status.stopped {
+            return vec![Diagnosis::Stopped(why.clone())];
+        }
+        let any = |holds: fn(&ShardStatus) -> bool| status.restored().any(holds);
+        let longest = |of: fn(&ShardStatus) -> Seconds| status.restored().map(of).max().unwrap_or(0);
+        let (now, held, reach) =
+            (longest(|shard| shard.now), longest(|shard| shard.backlog_seconds), self.task.rules.reach());
+        let has_gap = status.restored().any(|shard| shard.lost_at.is_some_and(|at| at.saturating_add(reach) > now));
+        let unread = status.restored().flat_map(|shard| &shard.lag_records).sum();
+        let mut found: Vec<_> = [
+            status.obstacle().map(Diagnosis::Obstacle),
+            status.has_misplaced_ids().then_some(Diagnosis::MisplacedIds),
+            status.restored().find_map(|shard| shard.clock_step).map(Diagnosis::ClockStep),
+            any(|shard| shard.blocked_seconds > LONG_TRANSACTION).then_some(Diagnosis::OpenTransaction(unread)),
+            any(|shard| shard.saving_fails).then_some(Diagnosis::CheckpointsFailing),
+            has_gap.then_some(Diagnosis::RetentionGap),
+            any(|shard| shard.short_of_memory).then_some(Diagnosis::MemoryShort),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
+        let Some(report) = &self.report else { return found };
+        found.extend(diagnosis::of_rejections(report, &status.rejections));
+        if status.why_not_ready().is_none() {
+            found.extend(diagnosis::of_models(report));
+            found.extend(diagnosis::of_join(report, !self.task.outcomes.topic.is_empty()));
+            found.extend((held > LONG_LOAD).then_some(Diagnosis::OutcomesBacklog(held)));
+            for stream in Stream::ALL {
+                let feeds = || status.restored().filter_map(|shard| shard.feeds[stream as usize]);
+                let silence = feeds().map(|(last, _)| now.saturating_sub(last)).min();
+                let is_overdue = silence > feeds().map(|(_, normal)| normal).max();
+                found.extend(silence.filter(|_| is_overdue).map(|silence| Diagnosis::FeedStopped(stream, silence)));
+            }
+        }
+        found
+    }
 }
 
 impl TaskStatus {
@@ -89,7 +139,11 @@ impl TaskStatus {
         self.lease_until.is_some_and(|until| until >= Instant::now())
     }
 
+    /// A task that has stopped waits for nothing, and must not keep the others from being scraped.
     pub fn why_not_ready(&self) -> Option<String> {
+        if self.stopped.is_some() {
+            return None;
+        }
         if !self.joined || !self.holds_lease() {
             return Some(self.obstacle().unwrap_or_else(|| "joining its consumer group".into()));
         }
@@ -117,6 +171,10 @@ impl Monitor {
 }
 
 impl TaskMonitor {
+    pub fn stop(&self, why: String) {
+        *self.status.lock() = TaskStatus { stopped: Some(why), ..TaskStatus::default() };
+    }
+
     pub fn view(&self) -> View<'_> {
         let mut status = self.status.lock().clone();
         if !status.holds_lease() {

@@ -11,7 +11,7 @@ const MAX_CLASS_ROWS: usize = 30;
 
 pub fn of_report(task: &str, report: &Report) -> String {
     let mut sections: Vec<String> =
-        report.models.iter().flat_map(|(name, model)| of_model(task, report, name, model)).collect();
+        report.versions().flat_map(|(name, model)| of_model(task, report, name, model)).collect();
     let streams = Stream::ALL.iter().zip(&report.ledger.streams).map(|(stream, counts)| {
         let numbers = counts.results().map(|(_, events)| events).into_iter().chain([counts.pending + counts.unmatched]);
         once(stream.name().into()).chain(numbers.map(|events| count(events as f64))).collect()
@@ -24,7 +24,7 @@ pub fn of_report(task: &str, report: &Report) -> String {
 }
 
 pub fn title(name: &ModelVersion) -> String {
-    printable(format!("{} {}", name.model, name.version).trim_end())
+    printable(&name.to_string())
 }
 
 fn of_model(task: &str, report: &Report, name: &ModelVersion, model: &Model) -> Vec<String> {
@@ -55,7 +55,7 @@ fn overview(windows: &[Figures]) -> String {
     let shown = fullest.map(|&(name, _)| name).filter(|&name| {
         let folded_in = name.ends_with("_lower")
             || name.ends_with("_upper")
-            || matches!(name, "answered_predictions" | "scored_pairs");
+            || matches!(name, "answered_predictions" | "scored_pairs" | "unfair_sample");
         let always = matches!(name, "precision" | "recall" | "f1" | "balanced_accuracy");
         !folded_in
             && (always
@@ -82,19 +82,18 @@ fn overview(windows: &[Figures]) -> String {
 }
 
 fn matrix(figures: &Figures) -> Option<String> {
-    let classes = &figures.report.classes;
-    let header = once("actual \\ predicted".into()).chain(classes.iter().map(ToString::to_string)).collect();
-    let rows = classes.iter().enumerate().map(|(actual, name)| {
-        once(name.to_string())
-            .chain((0..classes.len()).map(|predicted| count(figures.counts.confusion.cell(actual, predicted))))
-            .collect()
+    let (classes, name) = (&figures.model.classes, |class: usize| figures.report.classes[class].to_string());
+    let header = once("actual \\ predicted".into()).chain(classes.iter().copied().map(name)).collect();
+    let rows = classes.iter().map(|&actual| {
+        let cells = classes.iter().map(|&predicted| count(figures.counts.confusion.cell(actual, predicted)));
+        once(name(actual)).chain(cells).collect()
     });
     figures.has_matrix().then(|| grid(1, once(header).chain(rows)))
 }
 
 fn classes(figures: &Figures) -> String {
     let confusion = &figures.counts.confusion;
-    let mut listed: Vec<usize> = (0..figures.report.classes.len()).collect();
+    let mut listed = figures.model.classes.clone();
     let mut note = String::new();
     if listed.len() > MAX_CLASS_ROWS {
         note = format!(

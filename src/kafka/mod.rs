@@ -15,7 +15,7 @@ pub use cluster::{Cluster, Topic, Topology};
 pub use group::{Group, Rebalance};
 pub use native::Message;
 pub use reader::{Item, Reader, Record, records};
-pub use sample::{Coverage, Extent, sample};
+pub use sample::{Coverage, Extent, behind_transactions, sample};
 pub use writer::{EmbeddedBroker, Writer, create_topics};
 
 use crate::engine::Seconds;

@@ -8,6 +8,8 @@ use super::{Item, Reader, Record, Topic, records, wall_clock};
 use crate::config::Kafka;
 use crate::engine::Seconds;
 
+const POLL: Duration = Duration::from_millis(50);
+
 /// About how many records to read, and from which end of each partition.
 #[derive(Clone, Copy)]
 pub enum Extent {
@@ -46,7 +48,7 @@ pub fn sample(
     }
     while !unfinished.is_empty() && Instant::now() < deadline {
         let Some((partition, item)) = reader.peek() else {
-            std::thread::park_timeout(Duration::from_millis(50));
+            std::thread::park_timeout(POLL);
             continue;
         };
         let end = unfinished.get(&partition).map_or(0, |&(_, end)| end);
@@ -75,4 +77,24 @@ pub struct Coverage {
     pub read: u64,
     /// Whether that was all that the topic holds.
     pub whole: bool,
+}
+
+/// How many records of a topic wait behind an open transaction.
+pub fn behind_transactions(kafka: &Kafka, group: &str, topic: &Topic, deadline: Instant) -> Result<u64> {
+    let mut reader = Reader::new(kafka, group, &topic.name, topic.partitions)?;
+    let (mut unanswered, mut waiting) = (reader.bounds(&(0..topic.partitions as i32).collect::<Vec<_>>())?, 0);
+    unanswered.iter().try_for_each(|(&partition, &(_, end))| reader.start(partition, end))?;
+    while !unanswered.is_empty() && Instant::now() < deadline {
+        let Some((partition, item)) = reader.peek() else {
+            std::thread::park_timeout(POLL);
+            continue;
+        };
+        let (length, end) = (item.messages(), if let Item::End(offset) = item { Some(offset) } else { None });
+        reader.consumed(length);
+        if unanswered.remove(&partition).is_some() {
+            waiting +=
+                end.zip(reader.known_end(partition)).map_or(0, |(readable, written)| (written - readable).max(0));
+        }
+    }
+    Ok(waiting as u64)
 }

@@ -70,6 +70,25 @@ impl Confusion {
         }
     }
 
+    pub fn absorb(&mut self, other: &Self) {
+        for (&cell, pairs) in &other.cells {
+            *self.cells.entry(cell).or_default() += pairs;
+        }
+        for (class, counts) in other.classes() {
+            *self.class_mut(class) = [self.class(class), counts].into_iter().sum();
+        }
+    }
+
+    /// The classes that were predicted or occurred.
+    pub fn classes(&self) -> impl Iterator<Item = (usize, ClassCounts)> {
+        self.classes.iter().map(|(&class, &counts)| (class, counts))
+    }
+
+    /// Whether every pair is in a cell, and none in the margins alone.
+    pub fn has_cells(&self) -> bool {
+        self.cells.values().sum::<f64>() == self.pairs()
+    }
+
     pub fn class_mut(&mut self, class: usize) -> &mut ClassCounts {
         self.classes.entry(class).or_default()
     }

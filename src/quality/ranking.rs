@@ -48,6 +48,32 @@ impl Ranking {
         Self { bins, positives, negatives }
     }
 
+    /// Merges the bins whose scores have the same `floor`, which must not fall as scores rise.
+    pub fn coarsened(&self, floor: impl Fn(f64) -> f64) -> Self {
+        let mut bins: Vec<_> = self.bins.iter().map(|&bin| ScoreBin { score: floor(bin.score), ..bin }).collect();
+        bins.dedup_by(|next, kept| {
+            let same = next.score == kept.score;
+            if same {
+                (kept.negatives, kept.positives) = (kept.negatives + next.negatives, kept.positives + next.positives);
+            }
+            same
+        });
+        Self { bins, ..*self }
+    }
+
+    /// For predictions ranked by score and split by their own class: whether the scores cannot be
+    /// the positive class's. `None` if there are too few of either class to tell.
+    ///
+    /// A threshold sorts the classes perfectly, and rules that override it leave them mostly sorted.
+    /// The other class's score sorts them backwards. The confidence in the predicted class is never
+    /// under a half, and leaves them mixed.
+    pub fn contradicts_classes(&self) -> Option<bool> {
+        let enough = self.positives.min(self.negatives) >= 3.0 && self.positives + self.negatives >= 10.0;
+        let sorted = self.roc_auc().filter(|_| enough && self.bins.len() > 1)?;
+        let is_confidence = self.are_probabilities() && self.bins[0].score >= 0.5;
+        Some(sorted < if is_confidence { 0.95 } else { 0.6 })
+    }
+
     pub fn are_probabilities(&self) -> bool {
         self.bins.first().into_iter().chain(self.bins.last()).all(|bin| (0.0..=1.0).contains(&bin.score))
     }

@@ -1,8 +1,7 @@
-//! Samples recent outcomes of every partition, so that shards can test `co_partitioned`.
+//! Samples the outcomes of every partition, for a task whose shards each read only one.
 //!
-//! A replica reads only its own partitions, so it would never meet a misplaced outcome otherwise.
+//! The shards learn from it how far the whole topic has got, and whether `co_partitioned` is true.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -10,57 +9,82 @@ use anyhow::Result;
 use super::TaskContext;
 use crate::config::Task;
 use crate::decode::{Decoder, Sink};
-use crate::engine::{Engine, Event, Id, Rejection};
-use crate::kafka::{Extent, Topology, sample};
+use crate::diagnosis::are_misplaced;
+use crate::engine::{Arrival, Engine, Event, Id, Rejection, Rules, Seconds};
+use crate::kafka::{Extent, Topology, sample, wall_clock};
 
-pub const INTERVAL: Duration = Duration::from_secs(20);
+pub const INTERVAL: Duration = Duration::from_secs(15);
 const RECORDS: u64 = 5000;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
-/// A few stray ids do not make a claim of co-partitioning false.
-const MISPLACED_SHARE: f64 = 0.01;
 
 pub fn is_needed(task: &Task) -> bool {
     task.co_partitioned && !task.outcomes.topic.is_empty()
 }
 
-/// Whether outcomes from other partitions have their predictions in the engine of this one.
-pub fn finds_misplaced(engine: &Engine, own: Option<i32>, outcomes: &[(i32, Id)]) -> bool {
-    let held = outcomes.iter().filter(|(_, id)| engine.holds_prediction(*id));
-    let (all, misplaced) = held.fold((0.0, 0.0), |(all, misplaced), &(partition, _)| {
-        (all + 1.0, misplaced + f64::from(Some(partition) != own))
-    });
-    misplaced > all * MISPLACED_SHARE
+pub struct Outcome {
+    pub partition: i32,
+    pub offset: i64,
+    pub at: Seconds,
+    id: Id,
 }
 
-struct Outcomes {
-    partition: i32,
-    ids: Vec<(i32, Id)>,
+pub struct Audit {
+    /// The newest of each partition.
+    pub outcomes: Vec<Outcome>,
+    /// The earliest outcome that a first start reads back to.
+    pub began_at: Option<Seconds>,
 }
 
-impl Sink for Outcomes {
+impl Audit {
+    /// `previous` spares looking for the earliest outcome again.
+    pub fn take(context: &TaskContext, topology: &Topology, previous: Option<&Self>) -> Result<Self> {
+        let outcomes = read(context, topology, Extent::Newest(RECORDS))?;
+        let mut began_at = previous.and_then(|previous| previous.began_at);
+        if began_at.is_none() && !outcomes.is_empty() {
+            let since = wall_clock().saturating_sub(context.task().rules.history());
+            let oldest = read(context, topology, Extent::Oldest { records: RECORDS, since })?;
+            began_at = oldest.iter().map(|outcome| outcome.at).min();
+        }
+        Ok(Self { outcomes, began_at })
+    }
+
+    /// Whether more than a few outcomes have their predictions in the shard of another partition.
+    pub fn finds_misplaced<'a>(&self, shards: impl Iterator<Item = (i32, &'a Engine)>) -> bool {
+        let (mut held, mut misplaced) = (0.0, 0.0);
+        for (partition, engine) in shards {
+            for outcome in self.outcomes.iter().filter(|outcome| engine.holds_prediction(outcome.id)) {
+                (held, misplaced) = (held + 1.0, misplaced + f64::from(outcome.partition != partition));
+            }
+        }
+        are_misplaced(misplaced, held)
+    }
+}
+
+struct Gatherer<'a> {
+    rules: &'a Rules,
+    now: Seconds,
+    record: (i32, i64),
+    outcomes: Vec<Outcome>,
+}
+
+impl Sink for Gatherer<'_> {
     fn event(&mut self, event: &Event) -> Result<(), Rejection> {
-        let room = self.ids.len() < 10 * RECORDS as usize;
-        self.ids.extend(event.id.filter(|_| room && event.prediction.is_none()).map(|id| (self.partition, id)));
+        self.rules.check_time(event.at, Arrival::at(self.now), 0)?;
+        let ((partition, offset), room) = (self.record, self.outcomes.len() < 10 * RECORDS as usize);
+        let id = event.id.filter(|_| room && event.prediction.is_none());
+        self.outcomes.extend(id.map(|id| Outcome { partition, offset, at: event.at, id }));
         Ok(())
     }
 }
 
-pub fn recent_outcomes(context: &TaskContext, topology: &Topology) -> Result<Arc<[(i32, Id)]>> {
-    let (config, topics) = (&context.config, context.task().topics());
-    let last = topics.len() - 1;
-    let mut decoder = Decoder::for_topic(context.task(), topics[last].1, config.registry.as_ref())?;
-    let mut outcomes = Outcomes { partition: 0, ids: Vec::new() };
-    let group = config.kafka.group_of(&context.task().name);
-    sample(
-        &config.kafka,
-        &group,
-        &topology.topics[last],
-        Extent::Newest(RECORDS),
-        Instant::now() + TIME_LIMIT,
-        |partition, record| {
-            outcomes.partition = partition;
-            decoder.decode(record.payload(), &record, &mut outcomes)
-        },
-    )?;
-    Ok(outcomes.ids.into())
+fn read(context: &TaskContext, topology: &Topology, extent: Extent) -> Result<Vec<Outcome>> {
+    let (config, task) = (&context.config, context.task());
+    let (last, group) = (task.topics().len() - 1, config.kafka.group_of(&task.name));
+    let mut decoder = Decoder::for_topic(task, task.topics()[last].1, config.registry.as_ref())?;
+    let mut found = Gatherer { rules: &task.rules, now: wall_clock(), record: (0, 0), outcomes: Vec::new() };
+    sample(&config.kafka, &group, &topology.topics[last], extent, Instant::now() + TIME_LIMIT, |partition, record| {
+        found.record = (partition, record.offset());
+        decoder.decode(record.payload(), &record, &mut found)
+    })?;
+    Ok(found.outcomes)
 }

@@ -1,8 +1,17 @@
-//! Shares `max_memory` among the shards of the process.
+//! Shares memory among the shards of the process.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+
+const MIN_WINDOW_BYTES: usize = 150_000_000;
+
+#[derive(Clone)]
+pub struct Budgets {
+    pub ids: Arc<Budget>,
+    /// Past this, score bins get coarser.
+    pub windows: Arc<Budget>,
+}
 
 pub struct Budget {
     max_bytes: usize,
@@ -17,7 +26,7 @@ pub struct Claim {
 }
 
 impl Budget {
-    pub fn new(max_bytes: usize) -> Arc<Self> {
+    fn new(max_bytes: usize) -> Arc<Self> {
         Arc::new(Self { max_bytes, used_bytes: AtomicUsize::new(0), claims: AtomicUsize::new(0) })
     }
 
@@ -42,5 +51,11 @@ impl Drop for Claim {
     fn drop(&mut self) {
         self.allowance(0);
         self.budget.claims.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Budgets {
+    pub fn new(max_memory_bytes: usize) -> Self {
+        Self { ids: Budget::new(max_memory_bytes), windows: Budget::new(MIN_WINDOW_BYTES.max(max_memory_bytes / 8)) }
     }
 }

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
+use super::TaskContext;
 use super::notices::{Rejections, Trouble};
-use super::pacer::Pacer;
+use super::pacer::{Pacer, may_read};
 use super::shard::Shard;
-use super::{TaskContext, clock};
 use crate::decode::Decoder;
 use crate::engine::Seconds;
-use crate::kafka::{Item, Reader, Topology, wall_clock};
+use crate::kafka::{Item, Reader, Topology};
 
 const RETRY: Duration = Duration::from_secs(1);
 /// Working out the backlog visits every partition, which is too much for every few records.
@@ -57,7 +57,7 @@ impl Input {
     /// Reads a little, unless this topic is ahead of the other. False if there was nothing to do.
     pub fn read(&mut self, shards: &mut BTreeMap<u32, Shard>, rejections: &mut Rejections) -> bool {
         let backlog = |topic: usize| {
-            shards.values().filter_map(|shard| clock::backlog_time(shard.progress.topics.get(topic)?)).min()
+            shards.values().filter_map(|shard| shard.counter.progress.topics.get(topic)?.backlog_time()).min()
         };
         let (own, other) = (backlog(self.topic), backlog(1 - self.topic));
         let slowest = own.into_iter().chain(other).min();
@@ -66,7 +66,7 @@ impl Input {
                 self.reader.resume(partition)?;
             }
             let mut messages = 0;
-            if clock::may_read(own, other) && self.held_until.is_none_or(|until| until <= Instant::now()) {
+            if may_read(own, other) && self.held_until.is_none_or(|until| until <= Instant::now()) {
                 while messages < BACKLOG_EVERY
                     && let Some(taken) = self.take_next(shards, rejections, slowest)?
                 {
@@ -88,11 +88,11 @@ impl Input {
         slowest: Option<Seconds>,
     ) -> Result<Option<usize>> {
         let Some((partition, item)) = self.reader.peek() else { return Ok(None) };
-        let (topic, now, length) = (self.topic, wall_clock(), item.messages());
+        let (topic, length) = (self.topic, item.messages());
         let shard = shards.get_mut(&if self.context.task().co_partitioned { partition as u32 } else { 0 });
         match (item, shard) {
             (Item::Records(messages), Some(shard)) => {
-                let (taken, outcome) = shard.ingest(topic, messages, &mut self.decoder, rejections, now);
+                let (taken, outcome) = shard.ingest(topic, messages, &mut self.decoder, rejections);
                 self.reader.consumed(taken);
                 if std::mem::replace(&mut self.held_until, outcome.is_err().then(|| Instant::now() + RETRY)).is_some()
                     && outcome.is_ok()
@@ -100,16 +100,16 @@ impl Input {
                     self.trouble.clear(&self.context.task().name, "the schema registry answers again");
                 }
                 outcome?;
-                let cursor = shard.cursor(topic, partition);
+                let cursor = *shard.counter.cursor(topic, partition);
                 if self.reader.known_end(partition).is_some_and(|end| cursor.next >= end) {
-                    shard.reach(topic, partition, cursor.next, now);
+                    shard.counter.reach((topic, partition), cursor.next, cursor.next);
                 } else if self.pacer.has_run_ahead(partition, taken, cursor.reached, slowest) {
                     self.reader.pause(partition)?;
                 }
             }
             (Item::End(offset), Some(shard)) => {
                 self.reader.consumed(length);
-                shard.reach(topic, partition, offset, now);
+                shard.counter.reach((topic, partition), offset, self.reader.known_end(partition).unwrap_or(offset));
             }
             (Item::OutOfRange, Some(shard)) => {
                 self.reader.consumed(length);

@@ -2,25 +2,26 @@
 
 mod audit;
 mod budget;
-mod clock;
+pub mod counter;
 mod crew;
 mod input;
 mod notices;
 mod pacer;
-mod resume;
+mod reporter;
+pub mod resume;
 mod saver;
 mod shard;
 mod supervisor;
 mod worker;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
-use std::time::Duration;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use budget::Budget;
+use budget::Budgets;
 use supervisor::Supervisor;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -31,11 +32,13 @@ use crate::checkpoint::{Store, open_store};
 use crate::config::{Config, Task};
 use crate::decode;
 use crate::engine::Seconds;
+use crate::export::terminal::printable;
 use crate::export::{Monitor, TaskMonitor, http};
 use crate::kafka::{Reader, wall_clock};
+use crate::progress::HostTime;
 
-/// For how long one answer from Kafka shows that silence is silence.
-const KAFKA_VOUCHES_FOR: Seconds = 15;
+/// How long after Kafka's last reply the clock and the watermarks may still advance.
+const KAFKA_REPLY_LASTS: Seconds = 15;
 const SAVE_LIMIT: Duration = Duration::from_secs(120);
 /// Leaving a group hangs if its broker is gone.
 const LEAVE_LIMIT: Duration = Duration::from_secs(3);
@@ -48,8 +51,9 @@ struct TaskContext {
     config: Arc<Config>,
     monitor: Arc<TaskMonitor>,
     store: Arc<dyn Store>,
-    budget: Arc<Budget>,
+    budgets: Budgets,
     stopping: Arc<AtomicBool>,
+    /// An uptime.
     kafka_answered_at: AtomicU32,
 }
 
@@ -63,12 +67,17 @@ impl TaskContext {
     }
 
     fn kafka_answered(&self) {
-        self.kafka_answered_at.store(wall_clock(), Relaxed);
+        self.kafka_answered_at.store(host_time().uptime, Relaxed);
     }
 
-    fn kafka_vouches_until(&self) -> Seconds {
-        self.kafka_answered_at.load(Relaxed) + KAFKA_VOUCHES_FOR
+    fn kafka_silent_for(&self) -> Seconds {
+        host_time().uptime.saturating_sub(self.kafka_answered_at.load(Relaxed) + KAFKA_REPLY_LASTS)
     }
+}
+
+fn host_time() -> HostTime {
+    static STARTED: LazyLock<Instant> = LazyLock::new(Instant::now);
+    HostTime { wall: wall_clock(), uptime: STARTED.elapsed().as_secs() as Seconds }
 }
 
 /// A thread that died quietly would leave stale numbers on show.
@@ -90,7 +99,7 @@ impl Service {
         let (config, stopping) = (Arc::new(config), Arc::new(AtomicBool::new(false)));
         let listener = std::net::TcpListener::bind(config.listen)
             .with_context(|| format!("listen: cannot use {}; choose another address", config.listen))?;
-        let budget = Budget::new(config.max_memory_bytes);
+        let budgets = Budgets::new(config.max_memory_bytes);
         let (mut tasks, mut supervisors) = (Vec::new(), Vec::new());
         for task in &config.tasks {
             decode::validate(task, config.registry.as_ref())?;
@@ -100,7 +109,7 @@ impl Service {
                 store: open_store(&config.state, &config.kafka.group, &task.name)?,
                 config: config.clone(),
                 monitor,
-                budget: budget.clone(),
+                budgets: budgets.clone(),
                 stopping: stopping.clone(),
                 kafka_answered_at: AtomicU32::new(0),
             }))?);
@@ -115,38 +124,52 @@ impl Service {
         })
     }
 
-    /// Serves until a signal comes or a task cannot go on, then saves every task.
+    /// Serves until a signal comes, then saves every task. A task that cannot go on stops alone,
+    /// and the service ends with the last of them.
     #[tokio::main(flavor = "current_thread")]
     pub async fn run(self) -> Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         self.listener.set_nonblocking(true)?;
         tracing::info!("serving http://{}", self.listener.local_addr()?);
-        tokio::spawn(axum::serve(TcpListener::from_std(self.listener)?, http::routes(self.monitor)).into_future());
+        tokio::spawn(
+            axum::serve(TcpListener::from_std(self.listener)?, http::routes(self.monitor.clone())).into_future(),
+        );
+        let monitor = self.monitor.clone();
+        std::thread::Builder::new().name("reporter".into()).spawn(move || reporter::log_diagnoses(&monitor))?;
 
         let (sender, mut ends) = mpsc::unbounded_channel();
         let mut running = self.supervisors.len();
-        for mut supervisor in self.supervisors {
+        for (task, mut supervisor) in self.supervisors.into_iter().enumerate() {
             let sender = sender.clone();
             std::thread::Builder::new().name("supervisor".into()).spawn(move || {
-                sender.send(contain_panic(|| supervisor.run())).ok();
+                sender.send((task, contain_panic(|| supervisor.run()))).ok();
                 drop(supervisor);
             })?;
         }
         drop(sender);
 
-        let mut outcome = tokio::select! {
-            _ = terminate.recv() => Ok(()),
-            _ = interrupt.recv() => Ok(()),
-            Some(ended) = ends.recv() => {
-                running -= 1;
-                ended
+        let mut outcome = Ok(());
+        while running > 0 {
+            let (task, ended) = tokio::select! {
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => break,
+                Some(ended) = ends.recv() => ended,
+            };
+            running -= 1;
+            match ended {
+                Err(error) if running > 0 => {
+                    let (task, why) = (&self.monitor.tasks[task], format!("{error:#}"));
+                    tracing::error!(task = task.task.name, "the task has stopped: {}", printable(&why));
+                    task.stop(why);
+                }
+                last => outcome = last,
             }
-        };
+        }
         tracing::info!("stopping");
         self.stopping.store(true, Relaxed);
         for _ in 0..running {
             let ended = tokio::select! {
-                ended = timeout(SAVE_LIMIT, ends.recv()) => ended.ok().flatten(),
+                ended = timeout(SAVE_LIMIT, ends.recv()) => ended.ok().flatten().map(|(_, ended)| ended),
                 _ = interrupt.recv() => None,
             };
             outcome = outcome.and(ended.context(

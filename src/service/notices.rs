@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use crate::config::Field;
 use crate::decode::explain;
+use crate::diagnosis::RejectionNote;
 use crate::engine::{Rejection, Stream};
-use crate::export::{RejectionNote, TaskStatus};
+use crate::export::TaskStatus;
 
 const REPEAT_TROUBLE_AFTER: Duration = Duration::from_secs(60);
 const REPEAT_REJECTION_AFTER: Duration = Duration::from_secs(10);

@@ -5,12 +5,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::clock::may_read;
 use crate::engine::Seconds;
 
+/// How far one partition or topic may run ahead of the slowest.
+const MAX_LEAD: Seconds = 10;
 /// Pausing a partition discards what was prefetched for it, so it pays only after this many.
 const MAX_RECORDS_AHEAD: usize = 400_000;
 const MIN_RECORDS_AHEAD_EACH: usize = 10_000;
+
+pub fn may_read(own_backlog: Option<Seconds>, other_backlog: Option<Seconds>) -> bool {
+    own_backlog.zip(other_backlog).is_none_or(|(own, other)| own <= other.saturating_add(MAX_LEAD))
+}
 
 #[derive(Default)]
 pub struct Pacer {
@@ -43,5 +48,18 @@ impl Pacer {
     pub fn next_to_resume(&mut self, backlog: Option<Seconds>) -> Option<i32> {
         self.paused.first().filter(|&&(reached, _)| may_read(Some(reached), backlog))?;
         self.paused.pop_first().map(|(_, partition)| partition)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_topic_waits_only_for_one_that_is_further_behind() {
+        assert!(!may_read(Some(600), Some(500)));
+        assert!(may_read(Some(500), Some(600)));
+        assert!(may_read(Some(600), None));
+        assert!(may_read(None, Some(500)));
     }
 }

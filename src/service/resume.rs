@@ -3,10 +3,11 @@
 use anyhow::Result;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::checkpoint::{Cursor, Header, Progress, TopicProgress, Verdict};
-use crate::config::{Task, key_of};
+use crate::checkpoint::{Header, Verdict};
+use crate::config::{ScoreOf, Task, key_of};
 use crate::engine::{Part, Seconds, Stream};
 use crate::kafka::{Reader, Topology};
+use crate::progress::{Cursor, Progress, TopicProgress};
 
 fn id_fields(task: &Task) -> Vec<String> {
     task.predictions.fields.iter().filter(|(part, _)| *part == Part::Id).map(|(_, field)| field.to_string()).collect()
@@ -15,6 +16,7 @@ fn id_fields(task: &Task) -> Vec<String> {
 /// A hash of everything that decides whether a record of these streams is usable.
 fn settings(task: &Task, streams: &[Stream]) -> u64 {
     let mut text = format!("{:?} {:?}", task.rules.classes, task.threshold);
+    text.extend((task.score_of != ScoreOf::Positive).then(|| format!("{:?}", task.score_of)));
     for source in streams.iter().map(|&stream| task.source(stream)) {
         text += &format!("{:?}", source.format);
         text.extend(source.fields.iter().map(|(part, field)| format!(" {}={field}", key_of(*part))));
@@ -23,16 +25,29 @@ fn settings(task: &Task, streams: &[Stream]) -> u64 {
     xxh3_64(text.as_bytes())
 }
 
-/// Why offsets that were stored for one cluster and its topics mean nothing in `topology`.
+/// Why offsets that were stored for one cluster and its topics mean nothing in `topology`. An id
+/// that is empty or zero is unknown: older brokers give none, and start to when they are upgraded.
 pub fn foreign(progress: &Progress, topology: &Topology) -> Option<String> {
-    if progress.cluster != topology.cluster {
+    if progress.cluster != topology.cluster && !progress.cluster.is_empty() && !topology.cluster.is_empty() {
         return Some(format!("it is from another Kafka cluster ({}, not {})", progress.cluster, topology.cluster));
     }
-    let recreated = progress
-        .topics
-        .iter()
-        .find(|stored| topology.topics.iter().any(|topic| topic.name == stored.name && topic.id != stored.id));
+    let recreated = progress.topics.iter().find(|stored| {
+        topology
+            .topics
+            .iter()
+            .any(|topic| topic.name == stored.name && topic.id != stored.id && topic.id.min(stored.id) != 0)
+    });
     recreated.map(|topic| format!("the topic {:?} has been deleted and created again", topic.name))
+}
+
+/// Keeps the ids of the cluster and its topics, where they are known.
+pub fn learn_ids(progress: &mut Progress, topology: &Topology) {
+    if !topology.cluster.is_empty() {
+        progress.cluster.clone_from(&topology.cluster);
+    }
+    for (stored, topic) in progress.topics.iter_mut().zip(&topology.topics).filter(|(_, topic)| topic.id != 0) {
+        stored.id = topic.id;
+    }
 }
 
 pub const FOREIGN_MEND: &str = "Point streameval at the cluster and topics that it was reading";
@@ -65,10 +80,11 @@ pub fn adapt(mut progress: Progress, task: &Task, topology: &Topology, has_used:
             .topics
             .iter()
             .find(|stored| stored.name == topic.name && (stored.settings == settings || has_used(streams[0])));
-        TopicProgress { name: topic.name.clone(), id: topic.id, settings, ..stored.cloned().unwrap_or_default() }
+        TopicProgress { name: topic.name.clone(), settings, ..stored.cloned().unwrap_or_default() }
     });
     progress.topics = topics.collect();
-    Progress { cluster: topology.cluster.clone(), id_fields: id_fields(task), ..progress }
+    learn_ids(&mut progress, topology);
+    Progress { id_fields: id_fields(task), ..progress }
 }
 
 /// Where each partition is to be read from.
@@ -96,17 +112,38 @@ pub fn locate(
         let cursor = match topic.cursors.get(&partition) {
             Some(&cursor) => {
                 start.lost_records += (first - cursor.next).max(0) as u64;
-                Cursor { next: cursor.next.max(first), after_gap: cursor.after_gap || cursor.next < first, ..cursor }
+                cursor.start(cursor.next.max(first), cursor.after_gap || cursor.next < first, end)
             }
             None => {
                 // A partition with nothing recent is read whole: its last record still sets the clock.
                 let next = recent.get(&partition).copied().unwrap_or(first);
                 let after_gap = next == first && first > 0;
                 start.lost_records += if after_gap && committed.contains_key(&partition) { first as u64 } else { 0 };
-                Cursor { next, after_gap, ..Cursor::default() }
+                Cursor::default().start(next, after_gap, end)
             }
         };
-        start.cursors.push((partition, Cursor { at_end: false, first_end: end, ..cursor }));
+        start.cursors.push((partition, cursor));
     }
     Ok(start)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kafka::Topic;
+
+    #[test]
+    fn ids_that_a_broker_begins_to_give_are_learned_and_then_held_to() {
+        let topology = |cluster: &str, id| Topology {
+            cluster: cluster.into(),
+            topics: vec![Topic { name: "scores".into(), id, partitions: 1 }],
+        };
+        let topics = vec![TopicProgress { name: "scores".into(), ..TopicProgress::default() }];
+        let mut progress = Progress { topics, ..Progress::default() };
+        for seen in [topology("a", 0), topology("a", 7), topology("", 0)] {
+            assert_eq!(foreign(&progress, &seen), None);
+            learn_ids(&mut progress, &seen);
+        }
+        assert!(foreign(&progress, &topology("a", 8)).is_some() && foreign(&progress, &topology("b", 7)).is_some());
+    }
 }

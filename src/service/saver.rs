@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 
 use super::Offsets;
-use crate::checkpoint::{Archive, Draft, Progress};
+use crate::checkpoint::{Archive, Draft};
 use crate::engine::Engine;
+use crate::progress::Progress;
 
 /// Writing may take this fraction of the time when a restart would otherwise reread more than the
 /// checkpoint holds, and the second fraction when it would not.

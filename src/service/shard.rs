@@ -1,36 +1,48 @@
 //! A set of partitions, with the engine that they feed.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::audit::Audit;
 use super::budget::Claim;
+use super::counter::{Counter, Logged};
 use super::notices::{Address, Rejections};
 use super::saver::Saver;
-use super::{TaskContext, audit, clock, resume};
-use crate::checkpoint::{Activity, Archive, Cursor, Progress, TopicProgress};
+use super::{TaskContext, host_time, resume};
+use crate::checkpoint::Archive;
 use crate::config::Task;
-use crate::decode::{Decoder, Envelope, Feed};
-use crate::engine::{Arrival, Engine, FUTURE_SLACK, Id, Seconds, Stream};
+use crate::decode::Decoder;
+use crate::engine::{Engine, Seconds, Stream};
 use crate::export::ShardStatus;
-use crate::kafka::{Message, Reader, Topology, records};
-
-const WARN_OF_MEMORY_EVERY: Duration = Duration::from_secs(600);
+use crate::kafka::{Message, Reader, Record, Topology, records, wall_clock};
+use crate::progress::{Cursor, Progress};
 
 pub struct Shard {
     context: Arc<TaskContext>,
     /// The one partition of each topic that it reads, or `None` for all.
     partition: Option<i32>,
-    pub engine: Engine,
-    pub progress: Progress,
+    pub counter: Counter,
     pub saver: Saver,
-    claim: Claim,
+    ids: Claim,
+    windows: Claim,
     restored: bool,
     /// Per topic, the partitions that are being fetched.
     started: Vec<Vec<i32>>,
     ready: bool,
-    warned_of_memory: Option<Instant>,
+    /// Per partition of the outcomes, the last offset that an audit has shown.
+    audited: BTreeMap<i32, i64>,
+}
+
+impl Logged for Record<'_> {
+    fn offset(&self) -> i64 {
+        self.offset()
+    }
+
+    fn payload(&self) -> Option<&[u8]> {
+        self.payload()
+    }
 }
 
 impl Shard {
@@ -57,17 +69,18 @@ impl Shard {
             "{}",
             if saved.is_some() { "resuming from a checkpoint" } else { "no checkpoint; reading back from Kafka" }
         );
+        let progress = resume::adapt(progress, task, topology, |stream| engine.has_used(stream));
         Ok(Self {
             context: context.clone(),
             partition: task.co_partitioned.then_some(number as i32),
-            progress: resume::adapt(progress, task, topology, |stream| engine.has_used(stream)),
-            engine,
+            counter: Counter::new(task, engine, progress, host_time()),
             saver: Saver::new(archive, context.config.checkpoint_interval, saved),
-            claim: context.budget.claim(),
+            ids: context.budgets.ids.claim(),
+            windows: context.budgets.windows.claim(),
             restored: saved.is_some(),
             started: vec![Vec::new(); topology.topics.len()],
             ready: false,
-            warned_of_memory: None,
+            audited: BTreeMap::new(),
         })
     }
 
@@ -76,14 +89,14 @@ impl Shard {
     }
 
     /// Starts on those of its partitions of a topic that it is not reading yet.
-    pub fn start(&mut self, topic: usize, reader: &mut Reader, partition_count: u32, now: Seconds) -> Result<()> {
+    pub fn start(&mut self, topic: usize, reader: &mut Reader, partition_count: u32) -> Result<()> {
         let own = (0..partition_count as i32).filter(|&partition| self.partition.is_none_or(|own| own == partition));
         let partitions: Vec<i32> = own.filter(|partition| !self.started[topic].contains(partition)).collect();
         if partitions.is_empty() {
             return Ok(());
         }
-        let since = now.saturating_sub(self.task().rules.history());
-        let start = resume::locate(reader, &self.progress.topics[topic], &partitions, since, self.restored)?;
+        let since = self.counter.now().saturating_sub(self.task().rules.history());
+        let start = resume::locate(reader, &self.counter.progress.topics[topic], &partitions, since, self.restored)?;
         if start.unaccounted {
             tracing::warn!(
                 task = self.task().name,
@@ -91,9 +104,9 @@ impl Shard {
                 "the group has progress that no checkpoint accounts for; rebuilding from what Kafka still holds. Replicas need a shared `state`"
             );
         }
-        self.count_lost(topic, start.lost_records, now);
+        self.count_lost(topic, start.lost_records);
         for (partition, cursor) in start.cursors {
-            self.progress.topics[topic].cursors.insert(partition, cursor);
+            *self.counter.cursor(topic, partition) = cursor;
             reader.start(partition, cursor.next)?;
             self.started[topic].push(partition);
         }
@@ -107,7 +120,7 @@ impl Shard {
     /// For a partition whose next offset is gone. `start` takes it up again.
     pub fn out_of_range(&mut self, topic: usize, reader: &mut Reader, partition: i32) -> Result<()> {
         self.started[topic].retain(|&started| started != partition);
-        let cursor = self.progress.topics[topic].cursors.entry(partition).or_default();
+        let cursor = self.counter.cursor(topic, partition);
         cursor.at_end = false;
         reader.stop(partition)?;
         let end = reader.bounds(&[partition])?[&partition].1;
@@ -122,17 +135,18 @@ impl Shard {
         Ok(())
     }
 
-    fn count_lost(&mut self, topic: usize, records: u64, now: Seconds) {
+    fn count_lost(&mut self, topic: usize, records: u64) {
+        let (now, progress) = (self.counter.now(), &mut self.counter.progress);
         if records > 0 {
             tracing::error!(
-                task = self.task().name,
-                topic = self.progress.topics[topic].name,
+                task = self.context.task().name,
+                topic = progress.topics[topic].name,
                 records,
                 "retention removed records that are not in the counts; carrying on without them"
             );
-            self.progress.topics[topic].lost_records += records;
-            self.progress.offsets_passed += records;
-            self.progress.lost_at = Some(now);
+            progress.topics[topic].lost_records += records;
+            progress.offsets_passed += records;
+            progress.lost_at = Some(now);
         }
     }
 
@@ -143,93 +157,47 @@ impl Shard {
         messages: &[Message],
         decoder: &mut Decoder,
         rejections: &mut Rejections,
-        now: Seconds,
     ) -> (usize, Result<()>) {
-        let partition = messages[0].partition();
-        // A record from the future says nothing about how far its partition has been read.
-        let time_of = |record: &dyn Envelope| {
-            record.timestamp().filter(|&time| time <= now + FUTURE_SLACK).map(|time| time.min(now))
-        };
-        self.close_gap(topic, partition, records(messages, now).find_map(|record| time_of(&record)).unwrap_or(now));
-        self.engine.allow_memory(self.claim.allowance(self.engine.memory_bytes()));
+        self.share_memory();
+        let (task, partition, wall) = (self.context.task(), messages[0].partition(), wall_clock());
+        let name = &task.source(Stream::ALL[topic]).topic;
+        self.counter.ingest(
+            (topic, partition),
+            records(messages, wall),
+            decoder,
+            wall,
+            |offset, stream, rejection, field| {
+                rejections.note(&task.name, Address { topic: name, partition, offset }, stream, rejection, field)
+            },
+        )
+    }
 
-        let Self { context, engine, progress, .. } = self;
-        let TopicProgress { name, cursors, .. } = &mut progress.topics[topic];
-        let cursor = cursors.entry(partition).or_default();
-        let (first, mut taken, mut outcome) = (cursor.next, 0, Ok(()));
-        for record in records(messages, now) {
-            let (time, address) = (time_of(&record), Address { topic: name, partition, offset: record.offset() });
-            let mut feed = Feed {
-                arrival: Arrival { now, at: time.unwrap_or(0).max(engine.clock()) },
-                engine,
-                fed: None,
-                on_rejected: |stream, rejection, field: Option<&_>| {
-                    rejections.note(&context.task().name, address, stream, rejection, field)
-                },
-            };
-            outcome = decoder.decode(record.payload(), &record, &mut feed);
-            if outcome.is_err() {
-                break;
+    fn share_memory(&mut self) {
+        let engine = &mut self.counter.engine;
+        engine.allow_memory(self.ids.allowance(engine.memory_bytes()));
+    }
+
+    /// Takes note of where the partitions ended at `uptime`.
+    pub fn observe_ends(&mut self, readers: &[&Reader], uptime: Seconds) {
+        for (topic, reader) in self.counter.progress.topics.iter_mut().zip(readers) {
+            for (&partition, cursor) in &mut topic.cursors {
+                reader.known_end(partition).into_iter().for_each(|end| cursor.observe_end(end, uptime));
             }
-            if let Some(stream) = feed.fed {
-                progress.feeds[stream as usize].note(time.unwrap_or(cursor.reached));
-            }
-            (cursor.next, cursor.reached) = (record.offset() + 1, time.unwrap_or(cursor.reached));
-            taken += 1;
-        }
-        cursor.at_end = false;
-        progress.offsets_passed += (cursor.next - first).max(0) as u64;
-        (taken, outcome)
-    }
-
-    /// Everything committed before `offset` has been read.
-    pub fn reach(&mut self, topic: usize, partition: i32, offset: i64, now: Seconds) {
-        self.close_gap(topic, partition, now);
-        let cursor = self.progress.topics[topic].cursors.entry(partition).or_default();
-        self.progress.offsets_passed += (offset - cursor.next).max(0) as u64;
-        (cursor.next, cursor.reached, cursor.at_end) = (cursor.next.max(offset), now, true);
-    }
-
-    pub fn cursor(&self, topic: usize, partition: i32) -> Cursor {
-        self.progress.topics[topic].cursors.get(&partition).copied().unwrap_or_default()
-    }
-
-    /// What retention removed was older than whatever follows it.
-    fn close_gap(&mut self, topic: usize, partition: i32, time: Seconds) {
-        let cursor = self.progress.topics[topic].cursors.entry(partition).or_default();
-        let task = self.context.task();
-        if std::mem::take(&mut cursor.after_gap)
-            && task.rules.default_outcome.is_some()
-            && task.topics()[topic].1.contains(&Stream::Outcomes)
-        {
-            self.engine.lose_outcomes_until(time);
         }
     }
 
     /// Moves the clock and shows the counts. False if a scrape was in the way.
-    pub fn tick(&mut self, now: Seconds) -> bool {
-        if self.started.iter().all(|partitions| !partitions.is_empty()) {
-            let silence_is_an_outcome =
-                self.task().rules.default_outcome.is_some() && !self.task().outcomes.topic.is_empty();
-            let clock = clock::clock(&self.progress, now, silence_is_an_outcome);
-            // While catching up the clock races, and expiry has to keep pace with it.
-            if clock > self.engine.clock() {
-                self.engine.advance(clock);
-                self.engine.expire_some();
-            }
-        }
-        self.engine.try_publish()
+    pub fn tick(&mut self, kafka_silent_for: Seconds) -> bool {
+        self.counter.tick(host_time(), kafka_silent_for);
+        self.counter.engine.try_publish()
     }
 
     /// True at the moment when it first has read all there was.
-    pub fn becomes_ready(&mut self, now: Seconds) -> bool {
-        let caught_up = |topic: &TopicProgress| {
-            !topic.cursors.is_empty() && topic.cursors.values().all(|cursor| clock::is_caught_up(cursor, now))
-        };
-        let becomes = !self.ready && self.progress.topics.iter().all(caught_up);
+    pub fn becomes_ready(&mut self) -> bool {
+        let becomes =
+            !self.ready && self.started.iter().all(|started| !started.is_empty()) && self.counter.is_caught_up();
         if becomes {
-            self.tick(now);
-            self.engine.publish();
+            self.counter.engine.publish();
             self.ready = true;
         }
         becomes
@@ -240,66 +208,57 @@ impl Shard {
     }
 
     pub fn tidy(&mut self) {
-        self.engine.allow_memory(self.claim.allowance(self.engine.memory_bytes()));
-        self.engine.expire_some();
-        if self.engine.is_short_of_memory()
-            && self.warned_of_memory.is_none_or(|at| at.elapsed() > WARN_OF_MEMORY_EVERY)
-        {
-            tracing::warn!(
-                task = self.task().name,
-                "ids nearly fill `max_memory`, past which some are forgotten early or rejected; raise it, or shorten `horizon`"
-            );
-            self.warned_of_memory = Some(Instant::now());
+        self.share_memory();
+        self.counter.expire_some();
+        self.counter.engine.fit_windows(|bytes| self.windows.allowance(bytes));
+    }
+
+    /// The newest outcomes of other partitions say nothing about a shard that is still behind.
+    pub fn learn_from(&mut self, audit: &Audit) {
+        let watermark = &mut self.counter.progress.watermarks[Stream::Outcomes as usize];
+        audit.began_at.into_iter().for_each(|began_at| watermark.include(began_at));
+        if self.ready {
+            let is_news =
+                |partition, offset| Some(partition) != self.partition && self.audited.get(&partition) < Some(&offset);
+            let news: Vec<_> =
+                audit.outcomes.iter().filter(|outcome| is_news(outcome.partition, outcome.offset)).collect();
+            self.audited.extend(news.iter().map(|outcome| (outcome.partition, outcome.offset)));
+            self.counter.note_other_outcomes(news.iter().map(|outcome| outcome.at));
         }
     }
 
-    pub fn audit(&mut self, outcomes: &[(i32, Id)], now: Seconds) {
-        if audit::finds_misplaced(&self.engine, self.partition, outcomes) {
-            if !self.has_misplaced_ids(now) {
-                tracing::error!(
-                    task = self.task().name,
-                    "co_partitioned = true, but outcomes are in other partitions than their predictions, so the task's scores are withheld. Give both topics the same key and partitioner, or set co_partitioned = false"
-                );
-            }
-            self.progress.misplaced_at = Some(now);
-        }
-    }
-
-    /// Until the windows that were skewed have slid past.
-    fn has_misplaced_ids(&self, now: Seconds) -> bool {
-        self.progress.misplaced_at.is_some_and(|at| at.saturating_add(self.task().rules.reach()) > now)
-    }
-
-    pub fn status(&self, readers: &[&Reader], now: Seconds) -> ShardStatus {
-        let Progress { topics, feeds, lost_at, .. } = &self.progress;
-        let lag_records = topics.iter().zip(readers).map(|(topic, reader)| {
-            let lagging = topic.cursors.iter().filter(|(_, cursor)| !cursor.at_end);
-            lagging
-                .map(|(&partition, cursor)| {
-                    (reader.known_end(partition).unwrap_or(cursor.first_end) - cursor.next).max(0) as u64
-                })
-                .sum()
-        });
-        let began = feeds.iter().filter_map(|feed| feed.began()).min();
-        // Where predictions bring their own outcomes, a feed that never began is not missed.
-        let is_expected = |feed: &Activity| feed.newest.is_some() || !self.engine.has_used(Stream::Outcomes);
-        let oldest_unread = topics.iter().filter_map(clock::backlog_time).min();
+    pub fn status(&self) -> ShardStatus {
+        let (counter, host) = (&self.counter, host_time());
+        let Progress { topics, activity, watermarks, lost_at, misplaced_at, .. } = &counter.progress;
+        let longest_lag = |at_end: bool| {
+            let cursors =
+                topics.iter().flat_map(|topic| topic.cursors.values()).filter(|cursor| cursor.at_end == at_end);
+            cursors.map(|cursor| cursor.lag_seconds(counter.now(), host.uptime)).max().unwrap_or(0)
+        };
+        let began = activity.iter().filter_map(|stream| stream.began()).min();
+        let outcomes = &watermarks[Stream::Outcomes as usize];
         ShardStatus {
-            board: self.engine.board(),
-            memory_bytes: self.engine.memory_bytes(),
+            board: counter.engine.board(),
+            memory_bytes: counter.engine.memory_bytes(),
+            short_of_memory: counter.engine.is_short_of_memory(),
             ready: self.ready,
-            lag_seconds: oldest_unread.filter(|&time| time > 0).map_or(0, |time| now.saturating_sub(time)),
-            lag_records: lag_records.collect(),
+            lag_seconds: longest_lag(false),
+            blocked_seconds: longest_lag(true),
+            lag_records: topics.iter().map(|topic| topic.cursors.values().map(Cursor::unread_records).sum()).collect(),
             lost_records: topics.iter().map(|topic| topic.lost_records).collect(),
             lost_at: *lost_at,
-            feeds: feeds.each_ref().map(|feed| {
-                began
-                    .filter(|_| is_expected(feed))
-                    .map(|began| (feed.newest.unwrap_or(began), feed.normal_silence(began)))
+            feeds: Stream::ALL.map(|stream| {
+                let (activity, began) = (&activity[stream as usize], began.filter(|_| counter.expects(stream))?);
+                Some((activity.newest.unwrap_or(began), activity.normal_silence(began)))
             }),
+            watermarks: Stream::ALL.map(|stream| counter.watermark(stream)),
+            backlog_seconds: if counter.counts_silence() { outcomes.held_for() } else { 0 },
+            now: counter.now(),
+            clock_step: counter.present.step(host),
             saved_at: self.saver.saved_at,
             saving_fails: self.saver.failing,
-            misplaced_ids: self.has_misplaced_ids(now),
+            // Until the windows that were skewed have slid past.
+            misplaced_ids: misplaced_at.is_some_and(|at| at.saturating_add(self.task().rules.reach()) > counter.now()),
         }
     }
 }

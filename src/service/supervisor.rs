@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
+use super::TaskContext;
+use super::audit::{self, Audit};
 use super::crew::Crew;
 use super::notices::Trouble;
 use super::worker::{Command, News};
-use super::{TaskContext, audit};
-use crate::engine::Id;
 use crate::kafka::{Group, Rebalance, Topology};
 
 const POLL: Duration = Duration::from_millis(250);
@@ -22,8 +22,6 @@ const PROBE_RETRY: Duration = Duration::from_secs(1);
 const HANDOVER_LIMIT: Duration = Duration::from_secs(120);
 /// Long enough for the client to notice, after the process was frozen, that its session is over.
 const DOUBT_AFTER_FREEZE: Duration = Duration::from_secs(4);
-
-type Audit = JoinHandle<Result<Arc<[(i32, Id)]>>>;
 
 pub struct Supervisor {
     context: Arc<TaskContext>,
@@ -40,7 +38,9 @@ pub struct Supervisor {
     lost: Option<Instant>,
     polled_at: Instant,
     thawed_at: Option<Instant>,
-    audit: Option<Audit>,
+    audit: Option<JoinHandle<Result<Audit>>>,
+    last_audit: Option<Arc<Audit>>,
+    auditing: Trouble,
     audit_at: Instant,
 }
 
@@ -61,6 +61,8 @@ impl Supervisor {
             polled_at: now,
             thawed_at: None,
             audit: None,
+            last_audit: None,
+            auditing: Trouble::default(),
             audit_at: now,
         })
     }
@@ -124,7 +126,7 @@ impl Supervisor {
                 self.kafka.report(&task.name, error.to_string());
             }
         }
-        context.monitor.status.lock().kafka_obstacle = self.kafka.message();
+        context.monitor.status.lock().kafka_obstacle = self.kafka.message().or(self.auditing.message());
         Ok(())
     }
 
@@ -175,6 +177,7 @@ impl Supervisor {
                     self.topology.iter().try_for_each(|topology| self.crew.own(shard, topology))?;
                 }
                 self.owned.extend(new);
+                self.share_audit();
                 self.thawed_at = None;
             }
             Rebalance::Revoked(partitions) => {
@@ -220,11 +223,23 @@ impl Supervisor {
         self.context.monitor.status.lock().lease_until = (self.thawed_at.is_none() && !shut_out).then(|| now + term);
     }
 
+    fn share_audit(&self) {
+        self.last_audit.iter().for_each(|audit| self.crew.tell_all(|| Command::Audit(audit.clone())));
+    }
+
     fn audit(&mut self) {
         if let Some(finished) = self.audit.take_if(|audit| audit.is_finished()) {
-            match finished.join() {
-                Ok(Ok(outcomes)) => self.crew.tell_all(|| Command::Audit(outcomes.clone())),
-                _ => self.audit_at = Instant::now() + PROBE_INTERVAL,
+            let name = &self.context.task().name;
+            match finished.join().unwrap_or_else(|_| Err(anyhow!("sampling the outcomes crashed"))) {
+                Ok(audit) => {
+                    self.auditing.clear(name, "the outcomes can be sampled again");
+                    self.last_audit = Some(Arc::new(audit));
+                    self.share_audit();
+                }
+                Err(error) => {
+                    self.auditing.report(name, format!("{error:#}"));
+                    self.audit_at = Instant::now() + PROBE_INTERVAL;
+                }
             }
         }
         let due = audit::is_needed(self.context.task())
@@ -232,8 +247,8 @@ impl Supervisor {
             && self.audit.is_none()
             && self.audit_at <= Instant::now();
         if let Some(topology) = self.topology.clone().filter(|_| due) {
-            let context = self.context.clone();
-            self.audit = Some(thread::spawn(move || audit::recent_outcomes(&context, &topology)));
+            let (context, last) = (self.context.clone(), self.last_audit.clone());
+            self.audit = Some(thread::spawn(move || Audit::take(&context, &topology, last.as_deref())));
             self.audit_at = Instant::now() + audit::INTERVAL;
         }
     }

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 
+use super::audit::{self, Audit};
 use super::input::Input;
 use super::notices::{Rejections, Trouble};
 use super::shard::Shard;
-use super::{Offsets, TaskContext, resume};
+use super::{Offsets, TaskContext, host_time, resume};
 use crate::checkpoint::{Archive, Unfit};
-use crate::engine::{Id, Seconds};
-use crate::kafka::{Reader, Topology, wall_clock};
+use crate::kafka::{Reader, Topology};
 
 /// How often a busy worker moves the clock and shows its counts.
 const TICK: Duration = Duration::from_millis(10);
@@ -25,8 +25,7 @@ pub enum Command {
     Own(u32),
     /// Save the shard and drop it.
     Release(u32),
-    /// Recent outcomes with their partitions.
-    Audit(Arc<[(i32, Id)]>),
+    Audit(Arc<Audit>),
 }
 
 pub enum News {
@@ -44,7 +43,7 @@ pub struct Worker {
     shards: BTreeMap<u32, Shard>,
     /// Shards that read no more, each with whether its last checkpoint has been tried.
     leaving: Vec<(u32, Shard, bool)>,
-    audit: Option<Arc<[(i32, Id)]>>,
+    audit: Option<Arc<Audit>>,
     retry_at: Instant,
     rejections: Rejections,
     starting: Trouble,
@@ -115,10 +114,12 @@ impl Worker {
     fn obey(&mut self, command: Command) -> Result<()> {
         match command {
             Command::Topology(topology) => {
-                if let Some(cause) = self.shards.values().find_map(|shard| resume::foreign(&shard.progress, &topology))
+                if let Some(cause) =
+                    self.shards.values().find_map(|shard| resume::foreign(&shard.counter.progress, &topology))
                 {
                     return Err(Archive::new(self.context.store.clone(), None).unfit(cause, resume::FOREIGN_MEND));
                 }
+                self.shards.values_mut().for_each(|shard| resume::learn_ids(&mut shard.counter.progress, &topology));
                 self.topology = topology;
             }
             Command::Own(number) => drop(self.unrestored.insert(number)),
@@ -134,30 +135,39 @@ impl Worker {
                     .try_for_each(|(topic, input)| shard.stop(topic, &mut input.reader))?;
                 self.leaving.push((number, shard, false));
             }
-            Command::Audit(outcomes) => {
-                self.shards.values_mut().for_each(|shard| shard.audit(&outcomes, wall_clock()));
-                self.audit = Some(outcomes);
+            Command::Audit(audit) => {
+                self.audit = Some(audit);
+                self.apply_audit();
             }
         }
         Ok(())
     }
 
-    /// The wall clock, unless Kafka has been out of reach: then nobody knows what is unread.
-    fn now(&self) -> Seconds {
-        wall_clock().min(self.context.kafka_vouches_until())
+    fn apply_audit(&mut self) {
+        let Some(audit) = &self.audit else { return };
+        let misplaced =
+            audit.finds_misplaced(self.shards.iter().map(|(&number, shard)| (number as i32, &shard.counter.engine)));
+        for shard in self.shards.values_mut() {
+            shard.learn_from(audit);
+            if misplaced {
+                shard.counter.progress.misplaced_at = Some(shard.counter.now());
+            }
+        }
     }
 
     /// Whether every shard's counts are on show, and whether one has just caught up.
     fn tick(&mut self) -> (bool, bool) {
-        let (now, task) = (self.now(), self.context.task());
+        let (task, silent_for) = (self.context.task(), self.context.kafka_silent_for());
         let (mut shown, mut became_ready) = (true, false);
         for (number, shard) in &mut self.shards {
-            shown &= shard.tick(now);
-            if (self.audit.is_some() || !super::audit::is_needed(task)) && shard.becomes_ready(now) {
-                self.audit.iter().for_each(|outcomes| shard.audit(outcomes, now));
+            shown &= shard.tick(silent_for);
+            if shard.becomes_ready() {
                 tracing::info!(task = task.name, shard = number, "caught up");
                 became_ready = true;
             }
+        }
+        if became_ready {
+            self.apply_audit();
         }
         (shown, became_ready)
     }
@@ -174,7 +184,12 @@ impl Worker {
                 }
             }
         }
-        self.shards.values_mut().for_each(Shard::tidy);
+        let readers: Vec<&Reader> = self.inputs.iter().map(|input| &input.reader).collect();
+        let heard_at = host_time().uptime.saturating_sub(context.kafka_silent_for());
+        for shard in self.shards.values_mut() {
+            shard.observe_ends(&readers, heard_at);
+            shard.tidy();
+        }
         self.show_status();
         self.save_shards();
         Ok(())
@@ -187,17 +202,22 @@ impl Worker {
         while let Some(&number) =
             self.unrestored.iter().find(|&number| self.leaving.iter().all(|(leaving, ..)| leaving != number))
         {
-            let shard = Shard::restore(&self.context, number, topology)
+            let mut shard = Shard::restore(&self.context, number, topology)
                 .inspect_err(|_| self.context.monitor.status.lock().checkpoint_failures += 1)?;
+            self.audit.iter().for_each(|audit| shard.learn_from(audit));
             self.shards.insert(number, shard);
             self.unrestored.remove(&number);
             if began.elapsed() > RETRY {
                 break;
             }
         }
+        // A shard has to know when the whole topic began before it counts any silence.
+        if self.audit.is_none() && audit::is_needed(self.context.task()) {
+            return Ok(());
+        }
         for shard in self.shards.values_mut() {
             for (topic, input) in self.inputs.iter_mut().enumerate() {
-                shard.start(topic, &mut input.reader, topology.topics[topic].partitions, wall_clock())?;
+                shard.start(topic, &mut input.reader, topology.topics[topic].partitions)?;
             }
         }
         Ok(())
@@ -210,21 +230,27 @@ impl Worker {
     fn save_shards(&mut self) {
         let (name, mut outcomes) = (&self.context.task().name, Vec::new());
         for shard in self.shards.values_mut() {
-            outcomes.extend(shard.saver.proceed(&mut shard.engine));
+            outcomes.extend(shard.saver.proceed(&mut shard.counter.engine));
         }
         // One shard writes at a time, so that their pauses do not add up.
         let (may_begin, shards) = (!self.is_writing(), self.shards.len() as u32);
         let due = self.shards.values_mut().filter_map(|shard| {
-            shard.saver.is_due(&shard.progress, &shard.engine, shard.is_ready(), shards).then_some(shard)
+            shard
+                .saver
+                .is_due(&shard.counter.progress, &shard.counter.engine, shard.is_ready(), shards)
+                .then_some(shard)
         });
         if let Some(shard) = due.min_by_key(|shard| shard.saver.tried_at).filter(|_| may_begin) {
-            outcomes.extend(shard.saver.begin(&shard.progress, &mut shard.engine).err().map(Err));
+            outcomes.extend(shard.saver.begin(&shard.counter.progress, &mut shard.counter.engine).err().map(Err));
         }
         let mut released = Vec::new();
         self.leaving.retain_mut(|(number, shard, tried)| {
-            outcomes.extend(shard.saver.proceed(&mut shard.engine));
-            if !shard.saver.is_busy() && !std::mem::replace(tried, true) && !shard.saver.is_saved(&shard.progress) {
-                outcomes.extend(shard.saver.begin(&shard.progress, &mut shard.engine).err().map(Err));
+            outcomes.extend(shard.saver.proceed(&mut shard.counter.engine));
+            if !shard.saver.is_busy()
+                && !std::mem::replace(tried, true)
+                && !shard.saver.is_saved(&shard.counter.progress)
+            {
+                outcomes.extend(shard.saver.begin(&shard.counter.progress, &mut shard.counter.engine).err().map(Err));
             }
             released.extend((!shard.saver.is_busy()).then_some(News::Released(*number)));
             shard.saver.is_busy()
@@ -245,9 +271,7 @@ impl Worker {
     }
 
     fn show_status(&mut self) {
-        let readers: Vec<&Reader> = self.inputs.iter().map(|input| &input.reader).collect();
-        let shards: Vec<_> =
-            self.shards.iter().map(|(number, shard)| (number, shard.status(&readers, wall_clock()))).collect();
+        let shards: Vec<_> = self.shards.iter().map(|(number, shard)| (number, shard.status())).collect();
         let trouble = self.starting.message().or_else(|| self.inputs.iter().find_map(Input::obstacle));
 
         let mut status = self.context.monitor.status.lock();

@@ -1,6 +1,9 @@
+use rdkafka::producer::Producer as _;
+
 use crate::World;
-use crate::support::now;
-use crate::support::service::command;
+use crate::support::broker::TIMEOUT;
+use crate::support::service::{Service, command};
+use crate::support::{http, now};
 
 #[test]
 fn check_names_each_likely_mistake_with_its_mend_and_touches_nothing() {
@@ -63,4 +66,73 @@ fn check_names_each_likely_mistake_with_its_mend_and_touches_nothing() {
         (std::fs::read_dir(&world.state).unwrap().count(), world.broker.committed("streameval", "predictions")),
         (0, 0)
     );
+}
+
+#[test]
+fn check_the_log_and_the_page_give_one_diagnosis() {
+    let world = World::new(1, 1);
+    let (producer, start) = (world.broker.producer(&[]), now());
+    for id in 0..400 {
+        let (chance, at) = (f64::from(id % 100) / 100.0, start - 4000 + id * 10);
+        let (logit, confidence) = (chance * 10.0 - 5.0, chance.max(1.0 - chance));
+        let fields =
+            format!(r#""logit":{logit},"confidence":{confidence},"class":{},"days":20513,"pod":{id}"#, chance >= 0.5);
+        producer.send("predictions", None, format!(r#"{{"id":{id},{fields}}}"#), at);
+        producer.send("outcomes", None, format!(r#"{{"id":{id},"other":"x{id}","outcome":{}}}"#, id % 2), at);
+    }
+    producer.flush();
+
+    const CLASS: &str = "predictions.prediction = 'class'\n";
+    for (settings, counts, words) in [
+        (&["predictions.score = 'logit'"][..], false, "set tasks.default.threshold"),
+        (&[CLASS, "predictions.score = 'confidence'"], true, "set tasks.default.predictions.score_of"),
+        (&[CLASS, "predictions.version = 'pod'"], true, "count together as default __other__"),
+        (&[CLASS, "predictions.timestamp = 'days'"], false, "is too old for any window"),
+        (&[CLASS, "outcomes.id = 'other'"], false, "No outcomes find a prediction"),
+        (&[CLASS, "classes = 'auto'"], false, "no class in common"),
+    ] {
+        let config = world.config(&settings.concat());
+        let (mut check, _file) = command("check", &config);
+        let done = check.output().unwrap();
+        let said = String::from_utf8(done.stdout).unwrap();
+        assert!(
+            done.status.success() == counts && said.contains(words) && !said.contains("No mistakes"),
+            "{settings:?}:\n{said}"
+        );
+        assert_eq!(said.contains("must give the same text"), words.contains("No outcomes"), "{said}");
+
+        let service = Service::start(&config);
+        service.process.wait_for_log(words);
+        assert!(http::get_ok(service.port, "/status.json").unwrap().contains(words));
+        service.stop();
+        std::fs::remove_dir_all(world.state.path().join("streameval")).unwrap();
+    }
+}
+
+#[test]
+fn check_sees_an_open_transaction_a_feed_that_began_late_and_state_that_would_be_refused() {
+    let world = World::new(1, 1);
+    let (producer, start) = (world.broker.producer(&[]), now());
+    for id in 0..100 {
+        let at = start - 100_000 + id * 1000;
+        producer.send("predictions", None, format!(r#"{{"id":{id},"prediction":1}}"#), at);
+        if id >= 90 {
+            producer.send("outcomes", None, format!(r#"{{"id":{id},"outcome":1}}"#), at + 60);
+        }
+    }
+    producer.flush();
+    let stuck = world.broker.producer(&[("transactional.id", "stuck")]);
+    stuck.0.init_transactions(TIMEOUT).and_then(|()| stuck.0.begin_transaction()).unwrap();
+    stuck.send("outcomes", None, r#"{"id":1,"outcome":1}"#, start);
+    stuck.flush();
+    let said = |settings: &str| {
+        let (mut check, _file) = command("check", &world.config(settings));
+        let done = check.output().unwrap();
+        String::from_utf8([done.stdout, done.stderr].concat()).unwrap()
+    };
+    let found = said("wait = '1h'\ndefault_outcome = 0");
+    assert!(found.contains("behind a transaction") && found.contains("begin 26h after the predictions"), "{found}");
+
+    Service::start(&world.config("")).stop();
+    assert!(said("positive = 0").contains("the task was binary with the positive class \"1\""));
 }

@@ -126,11 +126,9 @@ fn a_first_start_reads_back_and_neither_lag_nor_silence_becomes_a_default() {
         assert_eq!(service.scrape().sum(r#"confusion{actual="0"}"#), 0.0);
         http::get_ok(service.port, "/readyz")
     });
+    service.wait_for("clock_timestamp_seconds", silent_from.into());
     let metrics = service.scrape();
-    assert_eq!(
-        (metrics.sum("clock_timestamp_seconds"), metrics.sum("events_total")),
-        (silent_from.into(), events.len() as f64)
-    );
+    assert_eq!(metrics.sum("events_total"), events.len() as f64);
     assert_eq!(metrics.cells(r#"window="1h""#), setting.cells(&events, 0..=silent_from));
     // 750 seconds of ids are kept and 600 are ahead of the clock, of 3,000.
     assert!(metrics.sum("join_memory_bytes") < 150_000.0 * 49.0 * 0.7, "expiry must keep pace with the clock");

@@ -4,6 +4,8 @@ mod alerts;
 mod check;
 mod counting;
 mod crashes;
+mod faults;
+mod feeds;
 mod install;
 mod monitoring;
 mod peers;

@@ -73,9 +73,7 @@ proptest! {
         events.sort_by_key(|event| event.at);
         let mut pipeline = pipeline(setting, "[0, 1]");
         for event in &events {
-            pipeline.engine.advance(event.at);
-            pipeline.engine.expire_some();
-            pipeline.feed(event);
+            pipeline.advance(event.at).feed(event);
         }
         pipeline.engine.advance(NOW);
         assert_windows(&pipeline.metrics(), setting, &events, NOW);
@@ -184,4 +182,30 @@ fn ingestion_goes_on_while_a_reader_holds_the_counts() {
     assert!(!pipeline.predict(r#"{"prediction":1,"outcome":1}"#).engine.try_publish());
     drop(reading);
     assert_eq!(pipeline.metrics().get(r#"pairs{window="5m"}"#), Some(1.0));
+}
+
+#[test]
+fn a_replay_of_forgotten_ids_is_rejected_and_one_of_held_ids_is_a_duplicate() {
+    let mut pipeline =
+        Pipeline::from_config("[tasks.default]\nhorizon = '100s'\nwait = '10s'\ndefault_outcome = 0", START);
+    let prediction = |id: u32| format!(r#"{{"id":{id},"prediction":1,"timestamp":{}}}"#, START + id);
+    for id in 0..1000 {
+        pipeline.advance(START + id).predict(prediction(id));
+    }
+    pipeline.advance(START + 1010);
+    (0..1000).for_each(|id| _ = pipeline.predict(prediction(id)));
+    let metrics = pipeline.metrics();
+    let [too_old, duplicate] =
+        [r#"rejected_total{reason="too_old"}"#, r#"events_total{result="duplicate"}"#].map(|name| metrics.sum(name));
+    assert_eq!((metrics.get(r#"pairs{window="1h"}"#), too_old + duplicate), (Some(1000.0), 1000.0));
+    assert!(too_old > 800.0 && duplicate >= 100.0);
+}
+
+#[test]
+fn a_date_that_no_window_can_hold_is_rejected() {
+    let mut pipeline = Pipeline::new("");
+    pipeline
+        .predict(r#"{"prediction":1,"outcome":1,"timestamp":20513}"#)
+        .resolve(r#"{"id":1,"outcome":1,"timestamp":20513}"#);
+    assert_eq!(pipeline.metrics().sum(r#"rejected_total{reason="too_old"}"#), 2.0);
 }

@@ -127,3 +127,34 @@ fn names_cannot_steer_the_terminal() {
         eval(&[br#"{"model":"\u001b[2J","prediction":"\u001b]0;x\u0007","outcome":"a"}"#], "--classes auto 0").1;
     assert!(table.contains("\\u{1b}[2J") && !table.contains(['\x1b', '\x07']), "{table}");
 }
+
+#[test]
+fn a_file_of_which_only_a_part_fits_gives_no_figures_and_names_the_flag() {
+    let rows = |header: &str, row: &dyn Fn(u32) -> String| {
+        format!("{header}\n{}", (0..60).map(|n| row(n) + "\n").collect::<String>())
+    };
+    for (file, arguments, words) in [
+        (
+            rows("prediction,outcome", &|n| format!("{},{}", n % 5, n % 5)),
+            "0",
+            "60% of the predictions are rejected for a class",
+        ),
+        (rows("score,outcome", &|n| format!("{},1", f64::from(n) / 10.0 - 3.0)), "0", "set --threshold"),
+        (rows("id,score,outcome", &|n| format!("{},0.{},1", n % 20, n / 20)), "0", "Set --id"),
+        (rows("prediction,outcome", &|n| format!("P{0},p{0}", n % 3)), "--classes auto 0", "no class in common"),
+    ] {
+        let (code, out, errors) = eval(&[file.as_bytes()], arguments);
+        assert!(code == 1 && out.is_empty() && errors.contains(words), "{words}: {errors}");
+    }
+    let files = [rows("id,prediction", &|n| format!("{n},1")), rows("id,outcome", &|n| format!("{n},{}", n % 3))];
+    let (code, _, errors) = eval(&files.each_ref().map(String::as_bytes), "0 1");
+    assert!(code == 1 && errors.contains("33.3% of the outcomes are rejected"), "{errors}");
+}
+
+#[test]
+fn a_column_has_only_the_meaning_that_it_is_named_for() {
+    let scored = metrics(&[b"Prediction,outcome\n0.8,1\n1.0,0\n0.1,1\n0.0,0\n"], "--score Prediction 0");
+    assert_eq!(["pairs", "accuracy"].map(|name| scored.get(name)), [Some(4.0), Some(0.5)]);
+    let classed = metrics(&[b"score,outcome\n1,1\n0,1\n"], "--prediction score 0");
+    assert_eq!(["recall", "scored_pairs"].map(|name| classed.get(name)), [Some(0.5), None]);
+}

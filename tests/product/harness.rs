@@ -3,6 +3,7 @@
 use proptest::test_runner::{Config as Cases, RngSeed};
 use streameval::config::{Config, Task};
 use streameval::decode::{Decoder, Envelope, Feed};
+use streameval::diagnosis::{self, Diagnosis};
 use streameval::engine::{Arrival, Engine, Report, Seconds, Stream};
 use streameval::export::prometheus;
 
@@ -44,7 +45,7 @@ impl Envelope for Kafka<'_> {
 pub struct Pipeline {
     pub task: Task,
     pub engine: Engine,
-    decoders: Vec<Decoder>,
+    pub decoders: Vec<Decoder>,
 }
 
 impl Pipeline {
@@ -65,8 +66,9 @@ impl Pipeline {
     }
 
     pub fn try_send(&mut self, stream: Stream, payload: Option<&[u8]>, envelope: &Kafka) -> anyhow::Result<()> {
-        let arrival = Arrival { now: NOW.max(self.engine.clock()), at: 0 };
-        let mut feed = Feed { engine: &mut self.engine, arrival, fed: None, on_rejected: |_, _, _: Option<&_>| () };
+        let arrival = Arrival::at(NOW.max(self.engine.clock()));
+        let mut feed =
+            Feed { engine: &mut self.engine, arrival, on_used: |_, _| (), on_rejected: |_, _, _: Option<&_>| () };
         let topic = (stream as usize).min(self.decoders.len() - 1);
         self.decoders[topic].decode(payload, envelope, &mut feed)
     }
@@ -90,6 +92,18 @@ impl Pipeline {
         } else {
             self.resolve(event.json())
         };
+    }
+
+    /// Moves the clock, with both streams read up to it.
+    pub fn advance(&mut self, clock: Seconds) -> &mut Self {
+        self.engine.advance(clock);
+        self.engine.expire_some(clock);
+        self
+    }
+
+    pub fn diagnoses(&mut self) -> Vec<Diagnosis> {
+        self.engine.publish();
+        diagnosis::of_models(&Report::of(&self.task.rules, &[self.engine.board()]))
     }
 
     pub fn metrics(&mut self) -> Metrics {

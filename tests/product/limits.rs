@@ -1,5 +1,7 @@
 //! What happens at each stated limit.
 
+use streameval::diagnosis::Diagnosis;
+
 use crate::harness::{NOW, Pipeline, assert_close};
 
 #[test]
@@ -39,21 +41,89 @@ fn class_2001_is_rejected_and_the_rest_are_scored_without_a_matrix() {
 }
 
 #[test]
-fn the_least_recently_seen_version_is_retired_even_when_numbers_run_out() {
+fn a_flood_of_versions_costs_no_model_a_pair_or_its_next_release_and_wears_off() {
+    let mut pipeline = Pipeline::new("windows = ['5m']\nhorizon = '1h'");
+    let pair = |model: &str, version: &str, at: u32| {
+        format!(r#"{{"model":"{model}","version":"{version}","prediction":1,"outcome":1,"timestamp":{at}}}"#)
+    };
+    pipeline
+        .predict(pair("batch", "v1", NOW))
+        .predict(r#"{"id":"slow","model":"web","version":"held","prediction":1}"#);
+    (0..5000).for_each(|pod| _ = pipeline.predict(pair("web", &pod.to_string(), NOW)));
+    let metrics = pipeline.predict(pair("batch", "v2", NOW)).metrics();
+    let selectors =
+        [r#"pairs{model="web"}"#, r#"pairs{version="__other__"}"#, r#"pairs{version="v1"}"#, r#"pairs{version="v2"}"#];
+    assert_eq!(selectors.map(|selector| metrics.sum(selector)), [5000.0, 4802.0, 1.0, 1.0]);
+    assert_eq!(pipeline.diagnoses(), [Diagnosis::TooManyVersions("web".into())]);
+
+    // The windows have let go of them all, but a held id still needs its version.
+    pipeline.advance(NOW + 400).engine.publish();
+    pipeline.predict(pair("web", "next", NOW + 400));
+    let metrics = pipeline.resolve(format!(r#"{{"id":"slow","outcome":1,"timestamp":{}}}"#, NOW + 400)).metrics();
+    let versions: Vec<_> =
+        metrics.select("pairs").iter().map(|(labels, pairs)| (labels["version"].clone(), *pairs)).collect();
+    assert_eq!(versions, [("held".into(), 1.0), ("next".into(), 1.0)]);
+}
+
+#[test]
+fn a_flood_of_models_is_bounded_too() {
     let mut pipeline = Pipeline::new("windows = ['5m']");
-    pipeline.predict(r#"{"id":"early","version":"gone","prediction":1}"#);
-    for version in 0..66_000 {
-        pipeline.predict(format!(r#"{{"id":{version},"version":{version},"prediction":1}}"#));
-        if version % 100 == 0 {
-            pipeline.predict(r#"{"version":"steady","prediction":1,"outcome":1}"#);
-        }
+    (0..5000).for_each(|model| _ = pipeline.predict(format!(r#"{{"model":{model},"prediction":1,"outcome":1}}"#)));
+    let metrics = pipeline.predict(r#"{"model":0,"version":"v2","prediction":1,"outcome":1}"#).metrics();
+    assert_eq!((metrics.select("pairs").len(), metrics.sum("pairs")), (202, 5001.0));
+    assert_eq!([r#"pairs{model="__other__"}"#, r#"pairs{version="v2"}"#].map(|name| metrics.sum(name)), [4800.0, 1.0]);
+}
+
+#[test]
+fn one_id_with_endless_versions_holds_a_bounded_number_of_rows() {
+    let mut pipeline = Pipeline::new("");
+    (0..5000).for_each(|version| {
+        _ = pipeline.predict(format!(r#"{{"id":"x","version":{version},"prediction":{}}}"#, version % 2))
+    });
+    assert_eq!(pipeline.metrics().sum("unfair_sample"), 0.0);
+    assert!(pipeline.engine.memory_bytes() < 201 * 50);
+}
+
+#[test]
+fn junk_classes_leave_another_model_its_matrix_and_wear_off() {
+    let mut pipeline = Pipeline::new("classes = 'auto'\nwindows = ['5m']\nhorizon = '1h'");
+    let pair = |model: &str, predicted: &str, actual: &str, at: u32| {
+        format!(r#"{{"model":"{model}","prediction":"{predicted}","outcome":"{actual}","timestamp":{at}}}"#)
+    };
+    pipeline.predict(pair("good", "cat", "dog", NOW)).predict(r#"{"id":"slow","model":"good","prediction":"owl"}"#);
+    (0..3000).for_each(|junk| _ = pipeline.predict(pair("bad", &format!("j{junk}"), &format!("j{junk}"), NOW)));
+    let metrics = pipeline.metrics();
+    assert_eq!((metrics.select(r#"confusion{model="good"}"#).len(), metrics.sum("confusion")), (9, 1.0));
+    assert_eq!(
+        [r#"accuracy{model="good"}"#, r#"accuracy{model="bad"}"#].map(|name| metrics.get(name)),
+        [Some(0.0), None]
+    );
+
+    pipeline.advance(NOW + 400).engine.publish();
+    pipeline.predict(pair("bad", "fox", "fox", NOW + 400));
+    let metrics = pipeline.resolve(format!(r#"{{"id":"slow","outcome":"fox","timestamp":{}}}"#, NOW + 400)).metrics();
+    let cells =
+        [r#"confusion{predicted="fox",actual="fox"}"#, r#"confusion{predicted="owl",actual="fox"}"#, "confusion"];
+    assert_eq!(cells.map(|name| metrics.sum(name)), [1.0, 1.0, 2.0]);
+}
+
+#[test]
+fn windows_that_are_short_of_memory_keep_their_counts_in_coarser_bins() {
+    let (mut pipeline, mut rng) = (Pipeline::new("windows = ['1h']"), fastrand::Rng::with_seed(1));
+    for case in 0..20_000 {
+        let (score, at) = (rng.f64(), NOW - case % 3000);
+        pipeline.predict(format!(r#"{{"score":{score},"outcome":{},"timestamp":{at}}}"#, rng.f64() < score));
     }
-    for id in 0..600 {
-        pipeline.resolve(format!(r#"{{"id":{id},"outcome":1}}"#));
-    }
-    let metrics = pipeline.resolve(r#"{"id":"early","outcome":1}"#).metrics();
-    assert_eq!((metrics.select("pairs").len(), metrics.sum("retired_versions_total")), (200, 66_002.0 - 200.0));
-    assert_eq!((metrics.sum("pairs"), metrics.get(r#"pairs{version="steady"}"#)), (660.0, Some(660.0)));
+    let (before, mut sizes) = (pipeline.metrics(), Vec::new());
+    pipeline.engine.fit_windows(|bytes| {
+        sizes.push(bytes);
+        0
+    });
+    let after = pipeline.metrics();
+    assert!(sizes[sizes.len() - 1] < sizes[0] * 2 / 3, "{sizes:?}");
+    assert_eq!(after.select("threshold_pairs"), before.select("threshold_pairs"));
+    assert_close(after.get("roc_auc"), before.sum("roc_auc"), 0.001);
+    assert_close(after.get("average_precision"), before.sum("average_precision"), 0.005);
 }
 
 #[test]
@@ -97,7 +167,7 @@ fn overload(settings: &str, delay: u32) -> Pipeline {
                 pipeline.resolve(format!(r#"{{"id":{id},"outcome":1,"timestamp":{}}}"#, NOW + second));
             }
         }
-        pipeline.engine.expire_some();
+        pipeline.engine.expire_some(NOW + second);
         pipeline.engine.publish();
         assert!(pipeline.engine.memory_bytes() <= ALLOWANCE);
     }

@@ -5,6 +5,8 @@ mod counting;
 mod demo;
 mod eval;
 mod examples;
+mod fairness;
+mod feeds;
 mod formats;
 mod harness;
 mod limits;

@@ -8,7 +8,8 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, anyhow, ensure};
 use fastrand::Rng;
 use proptest::prelude::*;
-use streameval::checkpoint::{Archive, Draft, Progress, Store, Unfit, Verdict};
+use streameval::checkpoint::{Archive, Draft, Store, Unfit, Verdict};
+use streameval::progress::Progress;
 
 use crate::harness::{NOW, Pipeline, seeded};
 use crate::support::model::{Event, Setting, traffic};
@@ -16,7 +17,7 @@ use crate::support::project;
 
 /// With `faults`, one call in eight fails, sometimes after it has taken effect.
 #[derive(Default)]
-struct Memory {
+pub struct Memory {
     objects: Mutex<BTreeMap<String, Vec<u8>>>,
     faults: Mutex<Option<Rng>>,
     disk_is_full: bool,
@@ -90,9 +91,7 @@ impl Owner {
 
     fn read(&mut self, log: &[Event], records: usize) {
         for event in log[self.progress.offsets_passed as usize..].iter().take(records) {
-            self.pipeline.engine.advance(event.at);
-            self.pipeline.engine.expire_some();
-            self.pipeline.feed(event);
+            self.pipeline.advance(event.at).feed(event);
             self.progress.offsets_passed += 1;
         }
     }
@@ -229,7 +228,7 @@ fn a_newer_format_is_refused_not_skipped() {
         bytes[4..12].copy_from_slice(&checksum.to_le_bytes());
     });
     let error = Owner::restore(&store, "", NOW).err().unwrap();
-    assert!(error.is::<Unfit>() && error.to_string().contains("format 2"), "{error}");
+    assert!(error.is::<Unfit>() && error.to_string().contains("format 3"), "{error}");
 }
 
 #[test]

@@ -170,3 +170,29 @@ fn nothing_is_estimated_from_too_few_pairs() {
     assert_eq!(window(&metrics, "estimated_recall"), None);
     assert_close(metrics.get(r#"predicted_ratio{window="1h",class="1"}"#), 82.0 / 150.0, 1e-9);
 }
+
+#[test]
+fn estimates_on_the_pairs_that_they_were_learned_from_are_those_pairs() {
+    let mut rng = Rng::with_seed(3);
+    for distinct in [2, 7, 100, 1_000_000] {
+        let mut pipeline = Pipeline::new("");
+        for _ in 0..12_000 {
+            let score = 0.02 + 0.89 * f64::from(rng.u32(..distinct)) / f64::from(distinct - 1);
+            pipeline.predict(format!(r#"{{"score":{score},"outcome":{}}}"#, rng.f64() < score));
+        }
+        let metrics = pipeline.metrics();
+        for name in ["precision", "recall"] {
+            assert_close(window(&metrics, &format!("estimated_{name}")), window(&metrics, name).unwrap(), 0.003);
+        }
+    }
+}
+
+#[test]
+fn a_probability_that_rounding_pushed_past_its_ends_is_one_but_a_logit_near_zero_is_not() {
+    let mut pipeline = Pipeline::new("");
+    let metrics =
+        pipeline.predict(r#"{"score":1.0004,"outcome":1}"#).predict(r#"{"score":-1e-7,"outcome":0}"#).metrics();
+    assert_eq!(["accuracy", "brier"].map(|name| window(&metrics, name)), [Some(1.0), Some(0.0)]);
+    let metrics = Pipeline::new("threshold = 0").predict(r#"{"score":-1e-7,"outcome":0}"#).metrics();
+    assert_eq!(window(&metrics, "accuracy"), Some(1.0));
+}

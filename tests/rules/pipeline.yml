@@ -24,6 +24,32 @@ tests:
             exp_annotations:
               summary: streameval is down
 
+  - name: a task has stopped
+    interval: 1m
+    input_series:
+      - { series: 'streameval_task_stopped{task="bad"}', values: 1x5 }
+      - { series: 'streameval_task_stopped{task="good"}', values: 0x5 }
+    alert_rule_test:
+      - alertname: TaskStopped
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: bad has stopped; the status page and the log say why
+
+  - name: a transaction stays open
+    interval: 1m
+    input_series:
+      - { series: 'streameval_consumer_lag_seconds{task="bad"}', values: 0+60x40 }
+      - { series: 'streameval_consumer_lag_seconds{task="good"}', values: 300x40 }
+    alert_rule_test:
+      - alertname: ConsumerLag
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: bad is behind its topics
+
   - name: Kafka is away for more than a moment
     interval: 1m
     input_series:

@@ -53,10 +53,7 @@ impl Replica {
             segments: [pair.segment.as_bytes(); _],
         };
         self.engine
-            .offer(
-                &Event { id: None, at, prediction: Some(prediction), outcome: Some(&outcome) },
-                Arrival { now: at, at },
-            )
+            .offer(&Event { id: None, at, prediction: Some(prediction), outcome: Some(&outcome) }, Arrival::at(at))
             .unwrap();
     }
 
@@ -74,8 +71,14 @@ impl Replica {
         let status = ShardStatus {
             board: self.engine.board(),
             memory_bytes: 0,
+            short_of_memory: false,
             ready: true,
             lag_seconds: 0,
+            blocked_seconds: 0,
+            watermarks: [0; 2],
+            backlog_seconds: 0,
+            now: self.engine.clock(),
+            clock_step: None,
             lag_records: vec![0; 2],
             lost_records: vec![0; 2],
             lost_at: None,

@@ -61,7 +61,7 @@ groups:
       - record: class:streameval_precision:ratio
         expr: class:streameval_hits:sum / (class:streameval_predicted:sum > 0)
       - record: class:streameval_recall:ratio
-        expr: class:streameval_hits:sum / (class:streameval_actual:sum > 0)
+        expr: class:streameval_hits:sum / (class:streameval_actual:sum > 0) unless on (task, model, version, window) streameval_unfair_sample
       - record: class:streameval_f1:ratio
         expr: 2 * class:streameval_hits:sum / (class:streameval_actual:sum + class:streameval_predicted:sum > 0)
 

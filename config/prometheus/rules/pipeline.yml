@@ -21,6 +21,11 @@ groups:
           cause: pipeline
         annotations:
           summary: "streameval is down{{ with $labels.instance }} on {{ . }}{{ end }}"
+      - alert: TaskStopped
+        expr: max by (task) (streameval_task_stopped) == 1
+        labels: *pipeline_fault
+        annotations:
+          summary: "{{ $labels.task }} has stopped; the status page and the log say why"
       - alert: KafkaUnreachable
         expr: max by (task) (streameval_kafka_up) == 0
         for: 2m
@@ -36,7 +41,7 @@ groups:
         annotations:
           summary: "A shard of {{ $labels.task }} has no owner, or two"
       - alert: ConsumerLag
-        expr: min by (task) (streameval_shard_caught_up) == 0
+        expr: min by (task) (streameval_shard_caught_up) == 0 or max by (task) (streameval_consumer_lag_seconds) > 1200
         for: 10m
         labels: *pipeline_fault
         annotations:

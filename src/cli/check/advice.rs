@@ -1,12 +1,14 @@
 //! Likely mistakes, each with the setting that mends it.
 
 use super::sample::{Sample, StreamSample};
-use super::{duration, percent, some_of};
+use super::{percent, some_of};
 use crate::config::{Field, Task, closest, key_of};
-use crate::engine::{Part, Reason, Seconds, Stream, TRUTH_WORDS};
+use crate::diagnosis::{self, Diagnosis, are_mostly_usable, duration};
+use crate::engine::{Part, Reason, Seconds, Stream, TRUTH_WORDS, Unfair};
 
 /// More outcomes than this out of reach is worth a word.
 const LATE_SHARE: f64 = 0.01;
+const MIN_EVENTS: u64 = 10;
 
 pub struct Advice {
     pub notes: Vec<String>,
@@ -19,6 +21,8 @@ pub fn advise(task: &Task, sample: &Sample) -> Advice {
         about_stream(task, stream, sample, &mut notes);
     }
     let delays = sample.delays();
+    let diagnoses = diagnose(task, sample, &delays);
+    notes.extend(diagnoses.iter().map(|found| found.explain(task, diagnosis::Advice::Keys)));
     about_matches(task, sample, &delays, &mut notes);
     about_classes(task, sample, &mut notes);
 
@@ -27,7 +31,40 @@ pub fn advise(task: &Task, sample: &Sample) -> Advice {
         !sample.outcomes.is_empty() && delays.is_empty() && !sample.search.whole && sample.search.read == 0;
     let by_default = task.rules.default_outcome.is_some() && task.outcomes.topic.is_empty();
     let pairs = in_reach || unsearched || by_default || sample.complete_pairs > 0;
-    Advice { notes, counts_nothing: sample.streams[0].usable == 0 || !pairs }
+    let report = &sample.report;
+    let is_unfair = report.models.values().all(|model| report.unfairness(model, 0).is_some())
+        || diagnoses.iter().any(|found| matches!(found, Diagnosis::Unfair { of: None, .. }));
+    Advice { notes, counts_nothing: sample.streams[0].usable == 0 || !pairs || is_unfair }
+}
+
+/// What the service would find in these records.
+fn diagnose(task: &Task, sample: &Sample, delays: &[Seconds]) -> Vec<Diagnosis> {
+    let [predictions, outcomes] = &sample.streams;
+    let mut found = diagnosis::of_rejections(&sample.report, &sample.rejections);
+    found.extend(diagnosis::of_models(&sample.report));
+    // The newest records of two topics may hold no pair, so their classes are compared directly.
+    let is_known = found.iter().any(|found| matches!(found, Diagnosis::Unfair { .. }));
+    if task.rules.classes.is_none()
+        && task.rules.only_outcome.is_none()
+        && task.rules.default_outcome.is_none()
+        && predictions.usable.min(outcomes.usable) >= MIN_EVENTS
+        && !predictions.classes.keys().any(|class| outcomes.classes.contains_key(class))
+        && !is_known
+    {
+        found.push(Diagnosis::Unfair { of: None, cause: Unfair::NoClassInCommon });
+    }
+    if delays.len() * 2 < sample.outcomes.len()
+        && are_mostly_usable(predictions.usable, predictions.usable + predictions.rejected)
+    {
+        let example = |seen: &StreamSample| {
+            seen.fields.first().and_then(|(_, example)| example.clone()).unwrap_or("the record's key".into())
+        };
+        found.push(Diagnosis::IdsDoNotMatch {
+            matched: delays.len() as u64,
+            examples: Some([example(predictions), example(outcomes)]),
+        });
+    }
+    found
 }
 
 fn about_stream(task: &Task, stream: Stream, sample: &Sample, notes: &mut Vec<String>) {
@@ -40,14 +77,17 @@ fn about_stream(task: &Task, stream: Stream, sample: &Sample, notes: &mut Vec<St
                 "No outcome is in {:?}. If predictions carry their own, set {table}.topic = \"\".",
                 source.topic
             ),
-            0 => format!("No {} are in the topic {:?}. Check {table}.topic.", stream.name(), source.topic),
+            0 if stream == Stream::Outcomes => Diagnosis::NoOutcomes.explain(task, diagnosis::Advice::Keys),
+            0 => format!("No predictions are in the topic {:?}. Check {table}.topic.", source.topic),
             _ => format!("{table}.where keeps none of the records. The fields are: {existing}."),
         });
     }
     for (&(part, ref field), &(present, _)) in source.fields.iter().zip(&seen.fields).filter(|_| !seen.paths.is_empty())
     {
         let rejected_for = |part| {
-            seen.rejections.keys().any(|rejection| rejection.part == part && rejection.reason == Reason::MissingField)
+            sample
+                .rejections_of(stream)
+                .any(|(rejection, _)| rejection.part == part && rejection.reason == Reason::MissingField)
         };
         let chosen = field.to_string() != key_of(part);
         if present == 0 && (rejected_for(part) || chosen) {
@@ -60,7 +100,8 @@ fn about_stream(task: &Task, stream: Stream, sample: &Sample, notes: &mut Vec<St
                 .push(format!("No record has `{field}`. Set {key}{}. The fields are: {existing}.", guess(field, seen)));
         }
     }
-    for (rejection, (_, why)) in &seen.rejections {
+    for (rejection, note) in sample.rejections_of(stream) {
+        let why = &note.explanation;
         match rejection.reason {
             Reason::Malformed if seen.usable == 0 => {
                 notes.push(format!("{}: {why}. Check {table}.format.", stream.name()))
@@ -100,20 +141,11 @@ fn guess(field: &Field, seen: &StreamSample) -> String {
 
 fn about_matches(task: &Task, sample: &Sample, delays: &[Seconds], notes: &mut Vec<String>) {
     let (name, rules) = (&task.name, &task.rules);
-    if !sample.outcomes.is_empty() && delays.len() * 2 < sample.outcomes.len() && sample.streams[0].usable > 0 {
-        let example = |stream: Stream| {
-            sample.streams[stream as usize]
-                .fields
-                .first()
-                .and_then(|(_, example)| example.clone())
-                .unwrap_or("the record's key".into())
-        };
-        notes.push(format!(
-            "{} outcomes find a prediction{}. Ids look like {:?} in predictions and {:?} in outcomes; {}.id and {}.id must give the same text.",
-            if delays.is_empty() { "No" } else { "Few" },
-            if sample.search.whole { "" } else { " in the part of the topic searched (--search-seconds goes further)" },
-            example(Stream::Predictions), example(Stream::Outcomes), task.key(Stream::Predictions), task.key(Stream::Outcomes),
-        ));
+    if delays.len() * 2 < sample.outcomes.len() && !sample.search.whole {
+        notes.push(
+            "Only part of the predictions was searched for those of the outcomes; --search-seconds goes further."
+                .into(),
+        );
     }
     for (key, limit, effect) in
         [("horizon", Some(rules.horizon), "are never counted"), ("wait", rules.wait, "change windows after the fact")]
@@ -132,11 +164,8 @@ fn about_matches(task: &Task, sample: &Sample, delays: &[Seconds], notes: &mut V
         .values()
         .filter(|outcome| outcome.prediction.is_some_and(|(partition, _)| partition != outcome.partition))
         .count();
-    if task.co_partitioned && misplaced > 0 {
-        notes.push(format!(
-            "{} of outcomes are in another partition than their prediction. Set tasks.{name}.co_partitioned = false.",
-            percent(misplaced as u64, delays.len() as u64)
-        ));
+    if task.co_partitioned && diagnosis::are_misplaced(misplaced as f64, delays.len() as f64) {
+        notes.push(Diagnosis::MisplacedIds.explain(task, diagnosis::Advice::Keys));
     }
 }
 
@@ -151,12 +180,5 @@ fn about_classes(task: &Task, sample: &Sample, notes: &mut Vec<String>) {
         if let Some(other) = other.filter(|_| **count > 1) {
             notes.push(format!("Every outcome is {class:?}, so precision cannot be known. If no outcome means {other:?}, set tasks.{name}.default_outcome = {other:?} and tasks.{name}.wait."));
         }
-    }
-    if sample.report.ledger.retired_versions > 0 {
-        notes.push(format!(
-            "There are over {} model versions. Check {1}.model and {1}.version.",
-            sample.report.models.len(),
-            task.key(Stream::Predictions)
-        ));
     }
 }

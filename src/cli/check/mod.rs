@@ -2,19 +2,23 @@
 
 mod advice;
 mod sample;
+mod streams;
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use sample::Sample;
 
 use super::{ConfigFile, print};
+use crate::checkpoint::{Archive, existing_folder};
 use crate::config::{Config, Task, key_of};
-use crate::engine::{Part, Seconds, Stream};
+use crate::diagnosis::{self, Advice, duration};
+use crate::engine::{Part, Stream};
 use crate::export::table::title;
 use crate::export::terminal::{count, grid, printable};
-use crate::kafka::Cluster;
+use crate::kafka::{Cluster, Reader, Topology};
+use crate::service::resume;
 
 const CONNECT_ATTEMPTS: usize = 3;
 
@@ -61,7 +65,7 @@ fn check(config: &Config, task: &Task, cluster: &Cluster, options: &Options) -> 
     let names: Vec<&str> = task.topics().iter().map(|&(name, _)| name).collect();
     let topology =
         (1..CONNECT_ATTEMPTS).fold(cluster.topology(&names), |found, _| found.or_else(|_| cluster.topology(&names)))?;
-    topology.check_co_partitioning(task)?;
+    check_start(config, task, &topology)?;
     let sample = Sample::take(config, task, &topology, options.records, Duration::from_secs(options.search_seconds))?;
 
     let mut text = String::new();
@@ -112,16 +116,29 @@ fn check(config: &Config, task: &Task, cluster: &Cluster, options: &Options) -> 
     }
     text += &format!("\n{}\n", grid(2, summary.into_iter().map(Vec::from)));
 
-    let advice = advice::advise(task, &sample);
+    let mut advice = advice::advise(task, &sample);
+    advice.notes.extend(
+        streams::diagnose(config, task, &topology, &sample)?.iter().map(|found| found.explain(task, Advice::Keys)),
+    );
     text.extend(advice.notes.iter().map(|note| format!("  ! {}\n", printable(note))));
     print(&(text + if advice.notes.is_empty() && !advice.counts_nothing { "  No mistakes found.\n" } else { "" }))?;
     Ok(!advice.counts_nothing)
 }
 
+/// Fails where the service would not get to read.
+fn check_start(config: &Config, task: &Task, topology: &Topology) -> Result<()> {
+    topology.check_co_partitioning(task)?;
+    let group = config.kafka.group_of(&task.name);
+    let offsets = Reader::new(&config.kafka, &group, &task.predictions.topic, 1)?.committed(&[0]);
+    offsets.with_context(|| format!("cannot use the group {group:?}; the login needs Read on it"))?;
+    existing_folder(&config.state, &config.kafka.group, &task.name).map_or(Ok(()), |folder| {
+        Archive::new(folder, task.co_partitioned.then_some(0)).check(|header| resume::judge(task, topology, header))
+    })
+}
+
 fn describe(task: &Task, stream: Stream, sample: &Sample) -> String {
     let seen = &sample.streams[stream as usize];
-    let rejected: u64 = seen.rejections.values().map(|(events, _)| events).sum();
-    let [usable, filtered, rejected] = [seen.usable, seen.filtered, rejected].map(|events| count(events as f64));
+    let [usable, filtered, rejected] = [seen.usable, seen.filtered, seen.rejected].map(|events| count(events as f64));
     let fields = task.source(stream).fields.iter().zip(&seen.fields).map(|((part, field), (present, example))| {
         let found = match (example, part) {
             (Some(example), _) => format!("in {}, such as {example:?}", percent(*present, seen.records)),
@@ -131,8 +148,13 @@ fn describe(task: &Task, stream: Stream, sample: &Sample) -> String {
         };
         vec![format!("  {}", key_of(*part)), field.to_string(), found]
     });
-    let reasons = seen.rejections.iter().map(|(rejection, (events, why))| {
-        format!("    rejected {} as {}: {}\n", count(*events as f64), rejection.reason.name(), printable(why))
+    let reasons = sample.rejections_of(stream).map(|(rejection, note)| {
+        format!(
+            "    rejected {} as {}: {}\n",
+            count(note.count as f64),
+            rejection.reason.name(),
+            printable(&note.explanation)
+        )
     });
     format!(
         "\n  {}: {usable} usable, {filtered} filtered, {rejected} rejected\n{}{}",
@@ -143,14 +165,7 @@ fn describe(task: &Task, stream: Stream, sample: &Sample) -> String {
 }
 
 fn percent(part: u64, whole: u64) -> String {
-    format!("{}%", (part as f64 * 1000.0 / whole.max(1) as f64).floor() / 10.0)
-}
-
-/// Rounded up, and written as the configuration takes it.
-fn duration(seconds: Seconds) -> String {
-    let (unit, name) =
-        [(86_400, "d"), (3600, "h"), (60, "m")].into_iter().find(|&(unit, _)| seconds >= 2 * unit).unwrap_or((1, "s"));
-    format!("{}{name}", seconds.div_ceil(unit))
+    diagnosis::percent(part as f64 / whole.max(1) as f64)
 }
 
 fn some_of(names: impl ExactSizeIterator<Item = String>, most: usize) -> String {

@@ -9,7 +9,8 @@ use hashbrown::HashMap;
 
 use crate::config::{Config, Field, Task};
 use crate::decode::{Decoder, Envelope, Sink, Surveyed, explain};
-use crate::engine::{Arrival, Engine, Event, Id, Rejection, Report, Rules, Seconds, Stream};
+use crate::diagnosis::{RejectionNote, RejectionNotes};
+use crate::engine::{Arrival, Engine, Event, Id, Rejection, Report, Rules, Seconds, Skewed, Stream};
 use crate::kafka::{Coverage, Extent, Topology, sample, wall_clock};
 
 const SAMPLE_TIME: Duration = Duration::from_secs(15);
@@ -20,7 +21,9 @@ const MAX_DISTINCT: usize = 3000;
 pub struct StreamSample {
     pub usable: u64,
     pub filtered: u64,
-    pub rejections: BTreeMap<Rejection, (u64, String)>,
+    pub rejected: u64,
+    /// The time of the newest usable event.
+    pub newest: Option<Seconds>,
     /// Records that were not filtered, and per configured field how many had it, with an example.
     pub records: u64,
     pub fields: Vec<(u64, Option<String>)>,
@@ -40,6 +43,7 @@ pub struct Match {
 
 pub struct Sample {
     pub streams: [StreamSample; 2],
+    pub rejections: RejectionNotes,
     pub coverage: Vec<Coverage>,
     /// The sample, counted with no regard to time.
     pub report: Report,
@@ -50,6 +54,9 @@ pub struct Sample {
 
 struct Gatherer {
     engine: Engine,
+    /// As configured, where the engine's take no account of time.
+    rules: Arc<Rules>,
+    rejections: RejectionNotes,
     streams: [StreamSample; 2],
     outcomes: HashMap<Id, Match>,
     complete_pairs: u64,
@@ -66,9 +73,11 @@ impl Sink for Gatherer {
                 *stream.classes.entry(String::from_utf8_lossy(class).chars().take(60).collect()).or_default() += 1;
             }
         }
-        self.engine.offer(event, Arrival { now: wall_clock(), at: 0 })?;
+        self.rules.check_time(event.at, Arrival::at(wall_clock()), 0)?;
+        self.engine.offer(event, Arrival::at(wall_clock()))?;
         self.stream = Some(event.stream());
-        self.streams[event.stream() as usize].usable += 1;
+        let seen = &mut self.streams[event.stream() as usize];
+        (seen.usable, seen.newest) = (seen.usable + 1, seen.newest.max(Some(event.at)));
         match (event.id, classes) {
             (Some(id), [None, _]) => drop(self.outcomes.entry(id).or_insert(Match {
                 partition: self.partition,
@@ -87,11 +96,14 @@ impl Sink for Gatherer {
 
     fn rejected(&mut self, stream: Stream, rejection: Rejection, field: Option<&Field>) {
         self.stream = Some(stream);
-        self.streams[stream as usize]
-            .rejections
-            .entry(rejection)
-            .or_insert_with(|| (0, explain(rejection, field)))
-            .0 += 1;
+        self.streams[stream as usize].rejected += 1;
+        self.engine.count_rejected(stream, rejection.reason);
+        let note = || RejectionNote { explanation: explain(rejection, field), example: String::new(), count: 0 };
+        self.rejections.entry((stream, rejection)).or_insert_with(note).count += 1;
+    }
+
+    fn skewed(&mut self, skewed: Skewed) {
+        self.engine.count_skewed(skewed, Arrival::at(wall_clock()));
     }
 }
 
@@ -124,6 +136,8 @@ impl Sample {
         let engine = Engine::new(rules.clone(), Seconds::MAX);
         let mut found = Gatherer {
             engine,
+            rules: task.rules.clone(),
+            rejections: RejectionNotes::new(),
             streams: Default::default(),
             outcomes: HashMap::new(),
             complete_pairs: 0,
@@ -182,8 +196,23 @@ impl Sample {
             search = Coverage { read: search.read.max(pass.read), whole: pass.whole };
         }
         found.engine.publish();
-        let Gatherer { engine, streams, outcomes, complete_pairs, .. } = found;
-        Ok(Self { report: Report::of(&rules, &[engine.board()]), streams, coverage, outcomes, complete_pairs, search })
+        let Gatherer { engine, streams, rejections, outcomes, complete_pairs, .. } = found;
+        Ok(Self {
+            report: Report::of(&rules, &[engine.board()]),
+            streams,
+            rejections,
+            coverage,
+            outcomes,
+            complete_pairs,
+            search,
+        })
+    }
+
+    pub fn rejections_of(&self, stream: Stream) -> impl Iterator<Item = (Rejection, &RejectionNote)> {
+        self.rejections
+            .iter()
+            .filter(move |((of, _), _)| *of == stream)
+            .map(|((_, rejection), note)| (*rejection, note))
     }
 
     /// Of the matched outcomes, from the shortest to the longest.

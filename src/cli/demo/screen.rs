@@ -22,7 +22,7 @@ pub fn render(monitor: &Monitor, now: Seconds, breaks_at: Seconds) -> String {
                 view.status.why_not_ready().unwrap_or("standing by".into())
             );
         };
-        for (name, model) in &report.models {
+        for (name, model) in report.versions() {
             let windows = Figures::of_windows(report, model);
             let (recent, usual) = (&windows[0], &windows[windows.len() - 1]);
             let [precision, recall, f1, _] = recent.headline(&recent.counts.confusion).map(|(_, value)| value);

@@ -22,6 +22,9 @@ pub struct Flags {
     /// The positive class's score
     #[arg(long, value_name = "NAME")]
     score: Option<String>,
+    /// The class that the score is for, or "prediction" for the confidence in the predicted one
+    #[arg(long, value_name = "CLASS", allow_hyphen_values = true)]
+    score_of: Option<String>,
     /// The true class, in either file
     #[arg(long, value_name = "NAME")]
     outcome: Option<String>,
@@ -57,6 +60,7 @@ impl Flags {
             ("predictions.version", self.model_version.clone()),
             ("predictions.prediction", self.prediction.clone()),
             ("predictions.score", self.score.clone()),
+            ("predictions.score_of", self.score_of.clone()),
             ("predictions.outcome", self.outcome.clone()),
             ("predictions.timestamp", self.timestamp.clone()),
             ("outcomes.id", self.outcome_id.clone().or(self.id.clone())),

@@ -16,7 +16,10 @@ use super::{ConfigFile, print};
 use crate::config::{Config, Field, Task};
 use crate::decode::file::{self, LineSink};
 use crate::decode::{Sink, explain, parse_time};
-use crate::engine::{Arrival, Engine, Event, Reason, Rejection, Report, Rules, Seconds, Stream};
+use crate::diagnosis::{self, Advice, Diagnosis};
+use crate::engine::{
+    Arrival, Engine, Event, Reason, Rejection, Report, Rules, Seconds, Skew, Skewed, Stream, Unfair, is_unfair_share,
+};
 use crate::export::terminal::{count, printable};
 use crate::export::{json, prometheus, table};
 use crate::kafka::wall_clock;
@@ -72,19 +75,21 @@ pub fn run(options: &Options) -> Result<()> {
 
     let mut engine = Engine::new(task.rules.clone(), options.at.unwrap_or(Seconds::MAX));
     engine.allow_memory(config.max_memory_bytes);
-    let arrival = Arrival { now: options.at.unwrap_or_else(wall_clock), at: 0 };
+    let arrival = Arrival::at(options.at.unwrap_or_else(wall_clock));
+    let mut skewed = [[0.0; Skew::ALL.len()]; 2];
+    let mut read = |path, streams, joined| read(path, &task, streams, joined, &mut engine, arrival, &mut skewed);
     match &options.outcomes {
         Some(outcomes) => {
             ensure!(
                 options.predictions != Path::new("-") || outcomes != Path::new("-"),
                 "only one of the files can be standard input"
             );
-            read(&options.predictions, &task, &[Stream::Predictions], true, &mut engine, arrival)?;
-            read(outcomes, &task, &[Stream::Outcomes], true, &mut engine, arrival)?;
+            read(&options.predictions, &[Stream::Predictions], true)?;
+            read(outcomes, &[Stream::Outcomes], true)?;
         }
         None => {
             let streams = task.topics()[0].1;
-            read(&options.predictions, &task, streams, streams.len() > 1, &mut engine, arrival)?;
+            read(&options.predictions, streams, streams.len() > 1)?;
         }
     }
     if options.at.is_some() {
@@ -93,7 +98,10 @@ pub fn run(options: &Options) -> Result<()> {
     engine.publish();
 
     let report = Report::of(&task.rules, &[engine.board()]);
-    warn_of_gaps(&report)?;
+    if let Some(cause) = unfairness(&report, skewed) {
+        bail!(Diagnosis::Unfair { of: None, cause }.explain(&task, Advice::Flags));
+    }
+    warn_of_gaps(&task, &report)?;
     print(&match options.format {
         Format::Table => table::of_report(&task.name, &report),
         Format::Json => format!("{:#}\n", json::of_report(&task.name, &report)),
@@ -101,20 +109,32 @@ pub fn run(options: &Options) -> Result<()> {
     })
 }
 
-fn warn_of_gaps(report: &Report) -> Result<()> {
+/// Why the files as a whole are no fair sample. `skewed` is by stream and `Skew`.
+fn unfairness(report: &Report, [mut predictions, outcomes]: [[f64; Skew::ALL.len()]; 2]) -> Option<Unfair> {
+    predictions[Skew::Conflict as usize] = report.ledger.conflicts as f64;
+    let kept = |stream: Stream, skewed: &[f64]| {
+        report.ledger.streams[stream as usize].offered() as f64 - skewed.iter().sum::<f64>()
+    };
+    let shares_no_class =
+        |model| report.unfairness(model, report.rules.windows.len() - 1) == Some(Unfair::NoClassInCommon);
+    Unfair::of_predictions(predictions, kept(Stream::Predictions, &predictions))
+        .or_else(|| is_unfair_share(outcomes.iter().sum(), kept(Stream::Outcomes, &outcomes)).map(Unfair::Outcomes))
+        .or_else(|| {
+            (!report.models.is_empty() && report.models.values().all(shares_no_class))
+                .then_some(Unfair::NoClassInCommon)
+        })
+}
+
+fn warn_of_gaps(task: &Task, report: &Report) -> Result<()> {
     let ledger = &report.ledger;
     if ledger.forgotten_early > 0 || report.pressure.admitted_share < 1.0 {
         ensure!(!report.rules.is_timeless(), "the ids do not fit in `max_memory`; raise it, or split the files by id");
         eprintln!("warning: the ids do not fit in `max_memory`, so some were forgotten early or left out");
     }
-    if ledger.retired_versions > 0 {
-        eprintln!(
-            "warning: only the last {} model versions are shown; is `model` or `version` the right field?",
-            report.models.len()
-        );
-    }
+    let warn = |diagnosis: Diagnosis| eprintln!("warning: {}", printable(&diagnosis.explain(task, Advice::Flags)));
+    diagnosis::of_models(report).into_iter().for_each(warn);
     if report.delays.is_empty() && ledger.streams[Stream::Outcomes as usize].accepted > 0 {
-        eprintln!("warning: no outcome matched a prediction; check that both hold the same ids");
+        warn(Diagnosis::IdsDoNotMatch { matched: 0, examples: None });
     } else if report.models.values().all(|model| model.windows.iter().all(|counts| counts.confusion.pairs() == 0.0)) {
         eprintln!(
             "warning: {}",
@@ -135,6 +155,7 @@ fn read(
     joined: bool,
     engine: &mut Engine,
     arrival: Arrival,
+    skewed: &mut [[f64; Skew::ALL.len()]; 2],
 ) -> Result<()> {
     let (name, input, size): (_, Box<dyn Read>, _) = if path == Path::new("-") {
         ("standard input".into(), Box::new(std::io::stdin().lock()), None)
@@ -157,7 +178,8 @@ fn read(
     for column in &contents.absent {
         eprintln!("warning: {name} has no column {column:?}");
     }
-    for ((_, rejection), (rejected, first_line, why)) in &rows.rejections {
+    for ((stream, rejection), (rejected, first_line, why)) in &rows.rejections {
+        rejection.skew().into_iter().for_each(|skew| skewed[*stream as usize][skew as usize] += *rejected as f64);
         eprintln!(
             "{name}: rejected {} as {}, first at line {first_line}: {}",
             count(*rejected as f64),
@@ -167,8 +189,8 @@ fn read(
     }
     // A file of no outcomes at all is how silence looks.
     let may_be_empty = streams == [Stream::Outcomes] && rows.rejections.is_empty();
-    if rows.usable == 0 && !may_be_empty {
-        let has = |reason| rows.rejections.keys().any(|(_, rejection)| rejection.reason == reason);
+    let has = |reason| rows.rejections.keys().any(|(_, rejection)| rejection.reason == reason);
+    if rows.usable == 0 && !may_be_empty && !has(Reason::TooOld) {
         let hint = match (&task.rules.classes, contents.fields.as_slice()) {
             (Some(classes), _) if has(Reason::UnknownClass) => format!(
                 "; the classes are {}. Set others with --classes and --positive, or use --classes auto",
@@ -223,5 +245,9 @@ impl Sink for Rows<'_> {
     fn rejected(&mut self, stream: Stream, rejection: Rejection, field: Option<&Field>) {
         self.engine.count_rejected(stream, rejection.reason);
         self.rejections.entry((stream, rejection)).or_insert_with(|| (0, self.line, explain(rejection, field))).0 += 1;
+    }
+
+    fn skewed(&mut self, skewed: Skewed) {
+        self.engine.count_skewed(skewed, self.arrival);
     }
 }

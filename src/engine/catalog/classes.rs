@@ -12,20 +12,31 @@ const MAX_SPELLINGS: usize = 4 * MAX_CLASSES;
 pub const TRUTH_WORDS: [(&str, &str); 4] = [("false", "0"), ("no", "0"), ("true", "1"), ("yes", "1")];
 
 pub struct Classes {
+    /// By number. The name of a number that is free is empty.
     names: Vec<Name>,
+    free: Vec<u16>,
     numbers: HashMap<Box<[u8]>, u16>,
     declared: bool,
+    /// Set when an event adds a class, for the caller to clear.
+    pub discovered: bool,
 }
 
 impl Classes {
     /// The `known` classes keep their numbers, whatever the order in which `rules` declares them.
     pub fn new(rules: &Rules, known: &[Name]) -> Self {
-        let mut classes = Self { names: Vec::new(), numbers: HashMap::new(), declared: rules.classes.is_some() };
+        let mut classes = Self {
+            names: Vec::new(),
+            free: Vec::new(),
+            numbers: HashMap::new(),
+            declared: rules.classes.is_some(),
+            discovered: false,
+        };
         let declared = || rules.classes.iter().flatten();
         for name in known {
             let respelt = declared().find(|class| class.to_lowercase() == name.to_lowercase());
             classes.add(respelt.map_or(name, |class| class));
         }
+        classes.retain(|number| !known[usize::from(number)].is_empty());
         for name in declared().chain(&rules.default_outcome).chain(&rules.only_outcome) {
             if classes.find(name).is_none() {
                 classes.add(name);
@@ -41,6 +52,17 @@ impl Classes {
 
     pub fn names(&self) -> &[Name] {
         &self.names
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.names.len() - self.free.len() >= MAX_CLASSES
+    }
+
+    /// Frees the numbers that are not `needed`. The lowest are reused first, since only they have a matrix.
+    pub fn retain(&mut self, needed: impl Fn(u16) -> bool) {
+        self.free = (0..self.names.len() as u16).rev().filter(|&number| !needed(number)).collect();
+        self.free.iter().for_each(|&number| self.names[usize::from(number)] = Name::default());
+        self.numbers.retain(|_, &mut number| needed(number));
     }
 
     pub fn find(&self, name: &str) -> Option<u16> {
@@ -68,14 +90,18 @@ impl Classes {
             }
             None if self.declared => Err(Reason::UnknownClass.at(part, "is not one of the task's `classes`")),
             None if name.is_empty() => Err(Reason::MissingField.at(part, "is missing or empty")),
-            None if self.names.len() >= MAX_CLASSES => Err(Reason::Limit.at(part, "would be class number 2,001")),
-            None => Ok(self.add(name)),
+            None if self.is_full() => Err(Reason::Limit.at(part, "would be class number 2,001")),
+            None => {
+                self.discovered = true;
+                Ok(self.add(name))
+            }
         }
     }
 
     fn add(&mut self, name: &str) -> u16 {
-        let class = self.names.len() as u16;
-        self.names.push(name.into());
+        let class = self.free.pop().unwrap_or(self.names.len() as u16);
+        self.names.resize(self.names.len().max(usize::from(class) + 1), Name::default());
+        self.names[usize::from(class)] = name.into();
         self.numbers.insert(name.as_bytes().into(), class);
         if self.declared {
             self.numbers.insert(name.to_lowercase().as_bytes().into(), class);

@@ -8,13 +8,16 @@ use std::sync::Arc;
 
 pub use classes::{Classes, MAX_CLASSES, TRUTH_WORDS};
 pub use segments::{MISSING, OTHER, Segment, UNRECORDED};
-pub use versions::{ModelVersion, SavedVersions, Versions};
+pub use versions::{MAX_VERSIONS, ModelVersion, NumberedVersion, Versions};
 
 use super::{Part, Reason, Rejection};
 
 pub type Name = Arc<str>;
 
 pub const MAX_NAME_BYTES: usize = 256;
+
+/// What is past a limit counts under this name.
+pub const OTHER_NAME: &str = "__other__";
 
 pub fn checked_name(bytes: &[u8], part: Part) -> Result<&str, Rejection> {
     if bytes.len() > MAX_NAME_BYTES {

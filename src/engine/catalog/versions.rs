@@ -1,14 +1,19 @@
 //! The model versions of a task.
 
+use std::fmt;
 use std::hash::BuildHasher;
 
-use hashbrown::{DefaultHashBuilder, HashTable};
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use serde::{Deserialize, Serialize};
 
-use super::{Name, checked_name};
+use super::{Name, OTHER_NAME, checked_name};
 use crate::engine::{Part, Rejection};
 
-const MAX_VERSIONS: usize = 200;
+pub const MAX_VERSIONS: usize = 200;
+/// Further places, which only a model with few versions can take. So one model's flood of versions
+/// leaves room for the next release of every other.
+const SPARE_VERSIONS: usize = 200;
+const FEW_VERSIONS: usize = 50;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ModelVersion {
@@ -16,84 +21,88 @@ pub struct ModelVersion {
     pub version: Name,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Entry {
-    pub name: ModelVersion,
-    pub number: u16,
-    last_seen: u64,
-}
-
-/// The live model versions. Rows may outlast a retired one, so its number is not reused until
-/// the numbers run out and the caller has purged those rows.
-#[derive(Default)]
-pub struct Versions {
-    entries: HashTable<Entry>,
-    hasher: DefaultHashBuilder,
-    sightings: u64,
-    next_number: u16,
-    pub retired: u64,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct SavedVersions {
-    entries: Vec<Entry>,
-    next_number: u16,
-    retired: u64,
-}
-
-impl Versions {
-    pub fn live(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter()
-    }
-
-    pub fn find(&mut self, model: &[u8], version: &[u8]) -> Option<u16> {
-        let same = |entry: &Entry| entry.name.model.as_bytes() == model && entry.name.version.as_bytes() == version;
-        let entry = self.entries.find_mut(self.hasher.hash_one((model, version)), same)?;
-        self.sightings += 1;
-        entry.last_seen = self.sightings;
-        Some(entry.number)
-    }
-
-    pub fn check(model: &[u8], version: &[u8]) -> Result<ModelVersion, Rejection> {
-        Ok(ModelVersion {
+impl ModelVersion {
+    pub fn new(model: &[u8], version: &[u8]) -> Result<Self, Rejection> {
+        Ok(Self {
             model: checked_name(model, Part::Model)?.into(),
             version: checked_name(version, Part::Version)?.into(),
         })
     }
 
-    /// Returns `None`, once, when the numbers have run out.
-    pub fn add(&mut self, name: &ModelVersion) -> Option<u16> {
-        let Some(number) = (self.next_number..u16::MAX).find(|&number| self.live().all(|entry| entry.number != number))
-        else {
-            self.next_number = 0;
-            return None;
-        };
-        self.next_number = number + 1;
-        if self.entries.len() >= MAX_VERSIONS {
-            let stalest = self.live().map(|entry| entry.last_seen).min();
-            self.entries.retain(|entry| Some(entry.last_seen) != stalest);
-            self.retired += 1;
+    /// Whether it stands for all the versions past the limit.
+    pub fn is_other(&self) -> bool {
+        *self.version == *OTHER_NAME
+    }
+}
+
+impl fmt::Display for ModelVersion {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(format!("{} {}", self.model, self.version).trim_end())
+    }
+}
+
+/// Part of the stored format.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct NumberedVersion {
+    pub name: ModelVersion,
+    pub number: u16,
+}
+
+#[derive(Default)]
+pub struct Versions {
+    entries: HashTable<NumberedVersion>,
+    hasher: DefaultHashBuilder,
+    per_model: HashMap<Name, usize>,
+}
+
+impl Versions {
+    pub fn all(&self) -> impl Iterator<Item = &NumberedVersion> {
+        self.entries.iter()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.entries.len() >= MAX_VERSIONS
+    }
+
+    #[inline]
+    pub fn find(&self, model: &[u8], version: &[u8]) -> Option<u16> {
+        let same =
+            |entry: &NumberedVersion| entry.name.model.as_bytes() == model && entry.name.version.as_bytes() == version;
+        Some(self.entries.find(self.hasher.hash_one((model, version)), same)?.number)
+    }
+
+    /// The name that a new version counts under: its own while there is room.
+    pub fn admit(&self, name: ModelVersion) -> ModelVersion {
+        let siblings = self.per_model.get(&name.model).copied().unwrap_or(0);
+        let has_spare = self.entries.len() < MAX_VERSIONS + SPARE_VERSIONS
+            && if siblings == 0 { self.per_model.len() < MAX_VERSIONS } else { siblings < FEW_VERSIONS };
+        if !self.is_full() || has_spare {
+            return name;
         }
-        self.sightings += 1;
-        self.insert(Entry { name: name.clone(), number, last_seen: self.sightings });
+        ModelVersion { model: if siblings == 0 { OTHER_NAME.into() } else { name.model }, version: OTHER_NAME.into() }
+    }
+
+    /// Gives a name the lowest number that no version has and that is not `held`.
+    pub fn add(&mut self, name: ModelVersion, held: impl Fn(u16) -> bool) -> Option<u16> {
+        let taken: hashbrown::HashSet<u16> = self.all().map(|entry| entry.number).collect();
+        let number = (0..u16::MAX).find(|number| !taken.contains(number) && !held(*number))?;
+        self.insert(NumberedVersion { name, number });
         Some(number)
     }
 
-    fn insert(&mut self, entry: Entry) {
-        let hash = |entry: &Entry| self.hasher.hash_one((entry.name.model.as_bytes(), entry.name.version.as_bytes()));
+    pub fn insert(&mut self, entry: NumberedVersion) {
+        let hash = |entry: &NumberedVersion| {
+            self.hasher.hash_one((entry.name.model.as_bytes(), entry.name.version.as_bytes()))
+        };
+        *self.per_model.entry(entry.name.model.clone()).or_default() += 1;
         self.entries.insert_unique(hash(&entry), entry, hash);
     }
 
-    pub fn save(&self) -> SavedVersions {
-        SavedVersions { entries: self.live().cloned().collect(), next_number: self.next_number, retired: self.retired }
-    }
-
-    pub fn restore(saved: SavedVersions) -> Self {
-        let mut versions = Self { next_number: saved.next_number, retired: saved.retired, ..Self::default() };
-        for entry in saved.entries {
-            versions.sightings = versions.sightings.max(entry.last_seen);
-            versions.insert(entry);
-        }
-        versions
+    /// Returns how many versions gave up their place.
+    pub fn retain(&mut self, needed: impl Fn(u16) -> bool) -> usize {
+        let all = std::mem::take(self).entries;
+        let before = all.len();
+        all.into_iter().filter(|entry| needed(entry.number)).for_each(|entry| self.insert(entry));
+        before - self.entries.len()
     }
 }

@@ -74,12 +74,20 @@ impl Case {
     ) -> bool {
         let was_lone = self.has_lone_outcome(table, pairing);
         let mut news = false;
-        if event.has_prediction() && self.predictions(table).all(|known| known.version != event.version) {
+        let repeated = self.predictions(table).find(|known| event.has_prediction() && known.version == event.version);
+        if let Some(known) = repeated {
+            if known.predicted_at == event.predicted_at
+                && (known.predicted, known.score) != (event.predicted, event.score)
+            {
+                journal.conflicts.push((event.version, event.predicted_at));
+            }
+        } else if event.has_prediction() {
             let position = self.place(table, event, |row| !row.has_prediction());
             table.rows[position].set_prediction(event);
+            journal.holders.count_prediction(event, 1);
             self.keep_from(table, event.kept_from);
             let standing = pairing.standing(event, &self.outcomes, clock);
-            settle(table, position, &Standing::UNREAD, &standing, pairing, journal);
+            settle(table, position, &Standing::UNREAD, &standing, pairing, clock, journal);
             news = true;
         }
         if let Some(outcome) = event.outcome() {
@@ -111,6 +119,8 @@ impl Case {
             Some(replaced) => row.outcome() == Some(replaced),
             None => row.actual == NO_CLASS,
         });
+        journal.holders.count_outcome(&table.rows[position], -1);
+        journal.holders.count_outcome(event, 1);
         table.rows[position].set_outcome(outcome);
         std::mem::swap(&mut self.outcomes, &mut self.previous_outcomes);
         self.load_outcomes(table);
@@ -124,7 +134,7 @@ impl Case {
             if table.rows[position].has_prediction() {
                 let before = pairing.standing(&table.rows[position], &self.previous_outcomes, clock);
                 let after = pairing.standing(&table.rows[position], &self.outcomes, clock);
-                settle(table, position, &before, &after, pairing, journal);
+                settle(table, position, &before, &after, pairing, clock, journal);
             }
         }
         !repeat
@@ -174,19 +184,31 @@ fn settle(
     before: &Standing,
     after: &Standing,
     pairing: &Pairing,
+    clock: Seconds,
     journal: &mut Journal,
 ) {
-    record(&table.rows[position], before, after, pairing, journal);
+    record(&table.rows[position], before, after, pairing, clock, journal);
     table.alarms.set(position, after.due);
 }
 
 /// Journals what an event did to a prediction.
 #[inline(always)]
-pub fn record(prediction: &Row, before: &Standing, after: &Standing, pairing: &Pairing, journal: &mut Journal) {
+pub fn record(
+    prediction: &Row,
+    before: &Standing,
+    after: &Standing,
+    pairing: &Pairing,
+    clock: Seconds,
+    journal: &mut Journal,
+) {
     before.change_to(after, prediction, journal);
     if let (None, Some(answer)) = (before.answer, after.answer) {
         let delay = answer.at.saturating_sub(prediction.predicted_at);
         journal.delays.push(delay);
-        journal.ledger.after_wait += u64::from(pairing.wait.is_some_and(|wait| delay > wait));
+        if let Some(wait) = pairing.wait.filter(|&wait| delay > wait) {
+            journal.ledger.after_wait += 1;
+            let ended = prediction.predicted_at + wait;
+            journal.missed_waits.extend(Some(ended).filter(|_| ended > clock && pairing.default_outcome.is_some()));
+        }
     }
 }

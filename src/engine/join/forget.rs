@@ -1,10 +1,10 @@
 //! Forgets ids: when their time is up, and earlier when memory is short.
 
 use super::alarms::NEVER;
-use super::row::{NO_CLASS, NO_DEFAULT, Row};
+use super::row::Row;
 use super::{Join, TABLES};
+use crate::engine::Seconds;
 use crate::engine::journal::Journal;
-use crate::engine::{Seconds, Stream};
 
 /// A row with its part of the index.
 const ROW_BYTES: usize = size_of::<Row>() + 9;
@@ -105,10 +105,10 @@ enum Unsettled {
 }
 
 impl Join {
-    /// Forgets ids whose time is up, visiting about `max_rows`. A table is left alone until its
-    /// oldest id is overdue by `slack`, which bounds how often a row is visited.
-    pub fn expire(&mut self, slack: Seconds, max_rows: usize, journal: &mut Journal) {
-        let before = self.clock.saturating_sub(self.keep);
+    /// Forgets ids whose time is up at `watermark`, visiting about `max_rows`. A table is left alone
+    /// until its oldest id is overdue by `slack`, which bounds how often a row is visited.
+    pub fn expire(&mut self, watermark: Seconds, slack: Seconds, max_rows: usize, journal: &mut Journal) {
+        let before = watermark.min(self.clock).saturating_sub(self.keep);
         let mut visited = 0;
         for _ in 0..TABLES {
             if visited >= max_rows {
@@ -188,7 +188,13 @@ impl Join {
                 stream.unmatched += lone;
             }
             for &position in &case.positions {
-                table.rows[position] = table.rows[position].blank();
+                let row = table.rows[position];
+                // A sample that is dropped has not been counted, so a repeat of it would do no harm.
+                if row.has_prediction() && unsettled == Unsettled::Keep {
+                    self.expired_until = self.expired_until.max(Some(row.predicted_at.min(row.kept_from)));
+                }
+                journal.holders.count(&row, -1);
+                table.rows[position] = row.blank();
             }
             rows -= case.positions.len();
             ids += 1;
@@ -197,29 +203,5 @@ impl Join {
         table.compact();
         self.memory.rows -= rows_before - table.rows.len();
         (ids, newest)
-    }
-
-    /// Drops the predictions of model versions that are not `live`.
-    pub fn purge_versions(&mut self, live: impl Fn(u16) -> bool, journal: &mut Journal) {
-        let (case, pairing) = (&mut self.case, &self.pairing);
-        for table in &mut self.tables {
-            let rows_before = table.rows.len();
-            for position in 0..table.rows.len() {
-                if table.rows[position].has_prediction() && !live(table.rows[position].version) {
-                    case.load_at(table, position);
-                    let pending =
-                        u64::from(pairing.standing(&table.rows[position], &case.outcomes, self.clock).pending);
-                    let was_lone = u64::from(case.has_lone_outcome(table, pairing));
-                    table.rows[position].predicted = NO_CLASS;
-                    table.rows[position].flags &= !NO_DEFAULT;
-                    journal.ledger.of(Stream::Predictions).pending -= pending;
-                    journal.ledger.of(Stream::Predictions).unmatched += pending;
-                    journal.ledger.of(Stream::Outcomes).pending +=
-                        u64::from(case.has_lone_outcome(table, pairing)) - was_lone;
-                }
-            }
-            table.compact();
-            self.memory.rows -= rows_before - table.rows.len();
-        }
     }
 }

@@ -9,6 +9,8 @@ mod rows;
 mod standing;
 mod table;
 
+use std::ops::RangeInclusive;
+
 use alarms::NEVER;
 use case::Case;
 pub use forget::Memory;
@@ -34,6 +36,8 @@ pub struct Join {
     pub clock: Seconds,
     /// Outcomes up to this time may have been lost.
     pub lost_until: Option<Seconds>,
+    /// Predictions up to this time may have been forgotten.
+    pub expired_until: Option<Seconds>,
     /// How many predictions without an id were given one, to wait for the clock under.
     pub nameless: u64,
     pub memory: Memory,
@@ -56,6 +60,7 @@ impl Join {
             pairing,
             clock,
             lost_until: None,
+            expired_until: None,
             nameless: 0,
             memory: Memory::new(),
             keep,
@@ -97,7 +102,7 @@ impl Join {
         }
         predictions.accepted += 1;
         predictions.unmatched += u64::from(std::mem::take(&mut standing.pending));
-        case::record(event, &Standing::UNREAD, &standing, &self.pairing, journal);
+        case::record(event, &Standing::UNREAD, &standing, &self.pairing, self.clock, journal);
         None
     }
 
@@ -176,18 +181,31 @@ impl Join {
         }
     }
 
-    /// Keeps predictions up to `time` that have yet to count from getting the default outcome.
-    pub fn lose_outcomes_until(&mut self, time: Seconds) {
-        self.lost_until = self.lost_until.max(Some(time));
-        let wait = self.pairing.wait.unwrap_or(0);
+    /// Keeps the predictions made at these times from getting the default outcome, and earlier ones
+    /// that are yet to be read.
+    pub fn withhold_defaults(&mut self, times: RangeInclusive<Seconds>, journal: &mut Journal) {
+        self.lost_until = self.lost_until.max(Some(*times.end()));
+        self.recount(self.clock, journal, |row| if times.contains(&row.predicted_at) { NO_DEFAULT } else { 0 });
+    }
+
+    /// Sets the clock back, and takes back the pairs whose wait is then not over.
+    pub fn rewind(&mut self, clock: Seconds, journal: &mut Journal) {
+        self.recount(clock, journal, |_| 0);
+    }
+
+    /// Moves every prediction to its standing at `clock`, with these further flags.
+    fn recount(&mut self, clock: Seconds, journal: &mut Journal, flags: impl Fn(&Row) -> u8) {
+        let previous = std::mem::replace(&mut self.clock, clock);
         for table in &mut self.tables {
             for position in 0..table.rows.len() {
-                let row = &table.rows[position];
-                if row.has_prediction()
-                    && row.predicted_at <= time
-                    && row.predicted_at.saturating_add(wait) > self.clock
-                {
-                    table.rows[position].flags |= NO_DEFAULT;
+                let row = table.rows[position];
+                let changed = Row { flags: row.flags | flags(&row), ..row };
+                if row.has_prediction() && (changed.flags, clock) != (row.flags, previous) {
+                    self.case.load_at(table, position);
+                    let after = self.pairing.standing(&changed, &self.case.outcomes, clock);
+                    self.pairing.standing(&row, &self.case.outcomes, previous).change_to(&after, &row, journal);
+                    table.rows[position] = changed;
+                    table.alarms.set(position, after.due);
                 }
             }
         }
@@ -199,6 +217,7 @@ impl Join {
         for position in 0..table.rows.len() {
             self.case.load_at(&table, position);
             let row = &table.rows[position];
+            journal.holders.count(row, 1);
             let mut due = NEVER;
             if row.has_prediction() {
                 let standing = self.pairing.standing(row, &self.case.outcomes, self.clock);

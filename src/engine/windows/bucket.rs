@@ -48,6 +48,10 @@ impl Bucket {
         self.merge_if_doubled();
     }
 
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.entries.capacity() * size_of::<Entry>()
+    }
+
     /// For when little more is expected.
     pub fn close(&mut self) {
         self.merge();
@@ -81,8 +85,9 @@ impl Bucket {
         self.merged_len = self.entries.len();
     }
 
-    /// Drops the amounts of the places that get no new one.
-    pub fn renumber(&mut self, places: &[Option<usize>]) {
+    /// Drops the amounts of the places that get no new one, and of the common cells that are not `kept`.
+    pub fn renumber(&mut self, places: &[Option<usize>], kept: &[bool; COMMON_CELLS]) {
+        self.common.iter_mut().zip(kept).for_each(|(amount, &kept)| *amount *= i64::from(kept));
         self.entries.retain_mut(|entry| {
             places[entry.place()].map(|place| *entry = Entry::new(place, entry.amount())).is_some()
         });
@@ -114,12 +119,18 @@ impl Total {
         bucket.entries.iter().for_each(|entry| self.add(entry.place(), entry.amount() * sign));
     }
 
+    /// Each cell that is not zero. `cells` are those of the places.
+    pub fn amounts(&self, cells: &[Cell]) -> impl Iterator<Item = (Cell, i64)> {
+        let placed = cells.iter().copied().zip(self.placed.iter().copied());
+        common_amounts(&self.common).chain(placed.filter(|&(_, amount)| amount != 0))
+    }
+
     pub fn get(&self, place: usize) -> i64 {
         self.placed.get(place).copied().unwrap_or(0)
     }
 }
 
-pub fn common_amounts(common: &[i64; COMMON_CELLS]) -> impl Iterator<Item = (Cell, i64)> {
+fn common_amounts(common: &[i64; COMMON_CELLS]) -> impl Iterator<Item = (Cell, i64)> {
     let held = common.iter().enumerate().filter(|&(_, &amount)| amount != 0);
     held.map(|(place, &amount)| (Cell::common(place), amount))
 }

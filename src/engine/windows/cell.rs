@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::Skew;
 use crate::engine::score::{Bins, Score};
 
 /// Beyond this many classes only the margins of the matrix are kept.
@@ -69,6 +70,10 @@ pub enum Cell {
     Verdicts {
         right: bool,
     },
+    /// Events that are missing from the counts.
+    Skewed(Skew),
+    /// The usable outcomes of the whole task.
+    Outcomes,
 }
 
 /// The cells that nearly every event touches, which have fixed places, in the stored format too.
@@ -124,6 +129,8 @@ impl Cell {
             Self::SquaredError => word(10, false, 0),
             Self::Residual { tenth } => word(11, false, tenth.into()),
             Self::Verdicts { right } => word(12, right, 0),
+            Self::Skewed(skew) => word(13, false, skew as u32),
+            Self::Outcomes => word(14, false, 0),
         }
     }
 
@@ -136,6 +143,19 @@ impl Cell {
             }
             other => other,
         }
+    }
+
+    /// The classes that it refers to by number.
+    pub fn classes(self) -> impl Iterator<Item = u16> {
+        let classes = match self {
+            Self::Pairs { actual, predicted, .. } => Some([actual, predicted]),
+            Self::Hits { class, .. }
+            | Self::FalseAlarms { class, .. }
+            | Self::Misses { class, .. }
+            | Self::Predictions { class } => Some([class; 2]),
+            _ => None,
+        };
+        classes.into_iter().flatten()
     }
 
     pub fn is_binned(&self) -> bool {

@@ -13,18 +13,21 @@ mod timeline;
 
 use std::sync::Arc;
 
-pub use bucket::{Bucket, Total, common_amounts};
-pub use cell::{Cell, FIXED_POINT, MATRIX_CLASSES, Scope};
+pub use bucket::{Bucket, Total};
+pub use cell::{Cell, FIXED_POINT, FORECAST_COARSENING, MATRIX_CLASSES, Scope};
 use hashbrown::HashMap;
 use hdrhistogram::Histogram;
 use parking_lot::RwLock;
-use series::Series;
+pub use places::Places;
+use series::{MAX_BINS, MAX_TIMELESS_BINS, MIN_BINS, Series};
 use spread::{Target, spread};
+pub use timeline::Timeline;
 
 use super::catalog::{Name, Versions};
 use super::journal::Change;
 use super::score::Bins;
-use super::{Ledger, Rules, Seconds};
+use super::tally::Tally;
+use super::{Ledger, Rules, Seconds, Skew};
 
 pub type SharedBoard = Arc<RwLock<Board>>;
 
@@ -41,11 +44,16 @@ pub struct Board {
     pub classes: Vec<Name>,
     pub segment_values: Vec<Vec<(Name, Seconds)>>,
     pub series: HashMap<u16, Series>,
+    /// The usable and the rejected outcomes, which belong to no version.
+    pub outcomes: Timeline,
     pub ledger: Ledger,
     pub delays: Histogram<u64>,
     pub pressure: Pressure,
     rules: Arc<Rules>,
     bins: Bins,
+    max_bins: usize,
+    /// Whether anything has been counted since `fit` last ran.
+    changed: bool,
 }
 
 pub fn delay_histogram() -> Histogram<u64> {
@@ -59,19 +67,23 @@ impl Board {
             classes: Vec::new(),
             segment_values: Vec::new(),
             series: HashMap::new(),
+            outcomes: Timeline::new(&rules.tiers(), clock),
             ledger: Ledger::default(),
             delays: delay_histogram(),
             pressure: Pressure { bytes: 0, horizon: rules.horizon, admitted_share: 1.0 },
             bins: Bins::new(&rules.thresholds),
+            max_bins: if rules.is_timeless() { MAX_TIMELESS_BINS } else { MAX_BINS },
+            changed: true,
             rules,
         }
     }
 
     pub fn set_versions(&mut self, versions: &Versions) {
         let mut known = std::mem::take(&mut self.series);
-        for entry in versions.live() {
+        for entry in versions.all() {
             let series = known.remove(&entry.number).filter(|series| series.name == entry.name);
-            let series = series.unwrap_or_else(|| Series::new(entry.name.clone(), &self.rules, self.clock));
+            let series =
+                series.unwrap_or_else(|| Series::new(entry.name.clone(), &self.rules, self.clock, self.max_bins));
             self.series.insert(entry.number, series);
         }
     }
@@ -79,12 +91,51 @@ impl Board {
     pub fn advance(&mut self, clock: Seconds) {
         if clock > self.clock {
             self.clock = clock;
-            self.series.values_mut().for_each(|series| series.timeline.advance(clock));
+            self.timelines().for_each(|timeline| timeline.advance(clock));
+        }
+    }
+
+    pub fn rewind(&mut self, clock: Seconds) {
+        let ahead = std::mem::replace(&mut self.clock, clock);
+        self.timelines().for_each(|timeline| timeline.rewind(ahead, clock));
+    }
+
+    fn timelines(&mut self) -> impl Iterator<Item = &mut Timeline> {
+        self.series.values_mut().map(|series| &mut series.timeline).chain([&mut self.outcomes])
+    }
+
+    /// Halves the limit on score bins until the windows fit what `allowed` gives for their bytes.
+    pub fn fit(&mut self, mut allowed: impl FnMut(usize) -> usize) {
+        while std::mem::take(&mut self.changed) {
+            let bytes = self.timelines().map(|timeline| timeline.bytes()).sum();
+            let max_bins = match allowed(bytes) {
+                allowed if bytes > allowed => (self.max_bins / 2).max(MIN_BINS),
+                allowed if bytes < allowed / 4 => (self.max_bins * 2).min(MAX_BINS),
+                _ => self.max_bins,
+            };
+            self.changed = max_bins != std::mem::replace(&mut self.max_bins, max_bins);
+            if self.changed {
+                self.series.values_mut().for_each(|series| series.limit_bins(max_bins, &self.bins));
+            }
+        }
+    }
+
+    pub fn tally(&mut self, at: Seconds, tally: Tally, amount: i64) {
+        let (timeline, cell) = match tally {
+            Tally::Outcome => (Some(&mut self.outcomes), Cell::Outcomes),
+            Tally::RejectedOutcome => (Some(&mut self.outcomes), Cell::Skewed(Skew::Class)),
+            Tally::SkewedPrediction { version, skew } => {
+                (self.series.get_mut(&version).map(|series| &mut series.timeline), Cell::Skewed(skew))
+            }
+        };
+        if let Some(mut moment) = timeline.and_then(|timeline| timeline.at(at)) {
+            moment.add(cell, amount);
         }
     }
 
     /// None of the changes may be dated after the clock.
     pub fn apply(&mut self, changes: &[Change], positive: Option<u16>) {
+        self.changed |= !changes.is_empty();
         for change in changes {
             let Some(series) = self.series.get_mut(&change.version) else { continue };
             let Some(moment) = series.timeline.at(change.at) else { continue };

@@ -25,6 +25,10 @@ impl Places {
         &self.cells
     }
 
+    pub fn bytes(&self) -> usize {
+        self.cells.capacity() * size_of::<Cell>() + self.numbers.allocation_size()
+    }
+
     /// How many of the cells are score bins.
     pub fn binned(&self) -> usize {
         self.binned

@@ -7,9 +7,11 @@ use crate::engine::score::Bins;
 use crate::engine::{Rules, Seconds};
 
 /// Score bins start exact, and are merged two by two whenever the windows hold more than this.
-const MAX_BINS: usize = 8000;
+pub const MAX_BINS: usize = 8000;
 /// With a single window that never slides, finer bins cost next to nothing.
-const MAX_TIMELESS_BINS: usize = 28_000;
+pub const MAX_TIMELESS_BINS: usize = 28_000;
+/// Lack of memory lowers the limit as far as this.
+pub const MIN_BINS: usize = 1000;
 
 pub struct Series {
     pub name: ModelVersion,
@@ -21,9 +23,13 @@ pub struct Series {
 }
 
 impl Series {
-    pub fn new(name: ModelVersion, rules: &Rules, clock: Seconds) -> Self {
-        let max_bins = if rules.is_timeless() { MAX_TIMELESS_BINS } else { MAX_BINS };
+    pub fn new(name: ModelVersion, rules: &Rules, clock: Seconds, max_bins: usize) -> Self {
         Self { name, timeline: Timeline::new(&rules.tiers(), clock), coarseness: 0, max_bins, count_at: max_bins }
+    }
+
+    pub fn limit_bins(&mut self, max_bins: usize, bins: &Bins) {
+        (self.max_bins, self.count_at) = (max_bins, max_bins);
+        self.bound(bins);
     }
 
     #[inline(always)]
@@ -49,7 +55,7 @@ impl Series {
             }
         }
         if too_many || mostly_unused {
-            self.timeline.remap(|cell| cell.coarsened(bins, self.coarseness));
+            self.timeline.remap(|cell| Some(cell.coarsened(bins, self.coarseness)));
         }
         self.count_at = self.max_bins.max(self.timeline.places.binned() + self.max_bins / 32);
     }

@@ -118,7 +118,7 @@ impl Timeline {
             tier.start = start;
         }
         if has_dropped && self.buckets(clock).next().is_none() {
-            self.remap(|cell| cell);
+            self.remap(Some);
         }
     }
 
@@ -143,15 +143,41 @@ impl Timeline {
         self.places.cells().iter().enumerate().map(move |(place, &cell)| is_held(place).then_some(cell))
     }
 
-    /// Merges the cells that `map` makes equal, and frees the places that no window holds.
-    pub fn remap(&mut self, map: impl Fn(Cell) -> Cell) {
+    /// The cells that the windows of up to this length hold. A cell may come more than once.
+    pub fn cells_within(&self, length: Seconds) -> impl Iterator<Item = Cell> {
+        let tiers = self.tiers.iter().take_while(move |tier| tier.length <= length);
+        tiers.flat_map(|tier| tier.total.amounts(self.places.cells())).map(|(cell, _)| cell)
+    }
+
+    pub fn bytes(&self) -> usize {
+        let of_tier = |tier: &Tier| {
+            let buckets: usize = tier.ring.iter().flatten().map(|bucket| bucket.bytes()).sum();
+            buckets + size_of_val(&tier.ring[..]) + tier.total.placed.capacity() * size_of::<i64>()
+        };
+        self.places.bytes() + self.tiers.iter().map(of_tier).sum::<usize>()
+    }
+
+    /// Sets the clock back from `ahead`. Each bucket counts at its end, or at the new clock.
+    pub fn rewind(&mut self, ahead: Seconds, clock: Seconds) {
+        let mut rewound = Self::new(&self.tiers.iter().map(|tier| tier.length).collect::<Vec<_>>(), clock);
+        for (times, bucket) in self.buckets(ahead) {
+            if let Some(mut moment) = rewound.at(clock.min(*times.end())) {
+                bucket.amounts(self.places.cells()).for_each(|(cell, amount)| moment.add(cell, amount));
+            }
+        }
+        *self = rewound;
+    }
+
+    /// Merges the cells that `map` makes equal, and frees the places that it drops or no window holds.
+    pub fn remap(&mut self, map: impl Fn(Cell) -> Option<Cell>) {
+        let kept = std::array::from_fn(|place| map(Cell::common(place)).is_some());
         let mut places = Places::default();
-        let numbers: Vec<_> = self.held_cells().map(|cell| Some(places.of(map(cell?)))).collect();
+        let numbers: Vec<_> = self.held_cells().map(|cell| Some(places.of(map(cell?)?))).collect();
         self.places = places;
         for tier in &mut self.tiers {
             tier.total = Total::default();
             for bucket in tier.ring.iter_mut().flatten() {
-                bucket.renumber(&numbers);
+                bucket.renumber(&numbers, &kept);
                 tier.total.add_bucket(bucket, 1);
             }
         }

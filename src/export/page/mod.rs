@@ -7,6 +7,7 @@ use super::evidence::{Evidence, Slice};
 use super::figures::Figures;
 use super::json;
 use super::status::{Monitor, View};
+use crate::diagnosis::Advice;
 use crate::engine::{Model, ModelVersion, Report, Seconds};
 use crate::quality::{ClassCounts, Ranking, ratio};
 
@@ -43,19 +44,21 @@ fn of_task(view: &View, selection: &Selection) -> Value {
     let rejections = status.rejections.iter().map(|((stream, rejection), note)| {
         json!({ "stream": stream.name(), "reason": rejection.reason.name(), "why": note.explanation, "example": note.example, "count": note.count })
     });
-    let problems = [
-        status.obstacle(),
-        status.has_misplaced_ids().then(|| "Ids were found on the wrong shard, so scores are withheld. Set co_partitioned = false, or key both topics alike.".into()),
-        status.restored().any(|shard| shard.saving_fails).then(|| "Checkpoints are failing; the log has the cause.".into()),
-        status.restored().any(|shard| shard.lost_at.is_some()).then(|| "Retention removed records before they were read.".into()),
-    ];
+    let problems: Vec<_> =
+        view.diagnoses().iter().map(|diagnosis| diagnosis.explain(view.task, Advice::Keys)).collect();
+    let state = match &view.report {
+        _ if status.stopped.is_some() => "stopped",
+        None => "standing by",
+        Some(report) if report.clock == 0 => "waiting for outcomes",
+        Some(_) => "live",
+    };
     let mut task = json!({
         "name": view.task.name,
         "windows": rules.windows.iter().map(|window| &window.name).collect::<Vec<_>>(),
         "window": rules.windows[window].name,
         "positive": rules.positive,
-        "state": status.why_not_ready().unwrap_or_else(|| if view.report.is_some() { "live" } else { "standing by" }.into()),
-        "problems": problems.into_iter().flatten().collect::<Vec<_>>(),
+        "state": status.why_not_ready().unwrap_or_else(|| state.into()),
+        "problems": problems,
         "shards": [status.restored().count(), status.shard_count.unwrap_or(0) as usize],
         "lag": status.restored().flat_map(|shard| &shard.lag_records).sum::<u64>(),
         "rejections": rejections.collect::<Vec<_>>(),
@@ -66,7 +69,7 @@ fn of_task(view: &View, selection: &Selection) -> Value {
         task["delay"] = (!report.delays.is_empty())
             .then(|| [0.5, 0.99].map(|quantile| report.delays.value_at_quantile(quantile)).to_vec())
             .into();
-        task["models"] = report.models.iter().map(|(name, model)| of_model(report, name, model, window)).collect();
+        task["models"] = report.versions().map(|(name, model)| of_model(report, name, model, window)).collect();
     }
     task
 }
@@ -81,10 +84,10 @@ fn of_model(report: &Report, name: &ModelVersion, model: &Model, window: usize) 
     let baseline = Evidence::of(report, name).baseline(&Slice::Whole);
     data["model"] = json!(name.model);
     data["version"] = json!(name.version);
-    data["baseline"] =
-        json!({ "recall": baseline.recall(), "precision": baseline.precision().filter(|_| figures.is_whole()) });
+    data["baseline"] = json!({ "recall": baseline.recall().filter(|_| figures.is_fair()), "precision": baseline.precision().filter(|_| figures.is_whole()) });
     data["at_best"] = json!(figures.recall_at_best());
-    data["trend"] = trend(model, report.clock, report.rules.windows[window].length, figures.is_whole());
+    let length = report.rules.windows[window].length;
+    data["trend"] = if figures.is_fair() { trend(model, report.clock, length, figures.is_whole()) } else { json!([]) };
     data["curve"] = if figures.is_whole() { curve(&figures.scored) } else { json!([]) };
     data
 }

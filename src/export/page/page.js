@@ -89,7 +89,7 @@ function section(task) {
       html("span", { class: task.state === "live" ? "pill good" : "pill warn" }, task.state),
       task.positive !== null && html("span", { class: "soft" }, `positive class: ${task.positive}`),
       owned > 0 && owned < all && html("span", { class: "warn" }, `this replica's ${owned} of ${all} shards only`),
-      behind > 120 && html("span", { class: "warn" }, task.clock ? `windows end ${span(behind)} ago` : "windows wait for the first outcome"),
+      behind > 180 && html("span", { class: "warn" }, task.clock ? `windows end ${span(behind)} ago` : "windows wait for the first outcomes to settle"),
       html("nav", { "aria-label": "Window" }, task.windows.map(button))),
     task.problems.map((problem) => html("p", { class: "problem" }, problem)),
     worstFirst.slice(0, MAX_CARDS).map((model) => card(model, task)),

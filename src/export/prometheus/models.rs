@@ -19,7 +19,7 @@ pub fn write(out: &mut Exposition, task: &str, report: &Report) {
     let classes =
         report.classes.iter().map(|class| ["class", "actual", "predicted"].map(|name| label(name, class))).collect();
     let mut writer = Writer { out, report, classes };
-    for (name, model) in &report.models {
+    for (name, model) in report.versions() {
         let labels = [task, &label("model", &name.model), &label("version", &name.version)].concat();
         for figures in Figures::of_windows(report, model) {
             writer.window(&(labels.clone() + &label("window", figures.window)), &figures);
@@ -41,7 +41,8 @@ impl Writer<'_> {
             self.out.add(metric, &[labels], value);
         }
         let made = counts.predictions_made();
-        for (class, [class_label, ..]) in self.classes.iter().enumerate() {
+        for &class in &figures.model.classes {
+            let class_label = &self.classes[class][0];
             for (metric, value) in figures.of_class(class) {
                 self.out.add(metric, &[labels, class_label], value);
             }
@@ -72,10 +73,11 @@ impl Writer<'_> {
     }
 
     fn matrix(&mut self, metric: &str, labels: &str, figures: &Figures, confusion: &Confusion) {
-        let classes = if figures.has_matrix() { &self.classes[..] } else { &[] };
-        for (actual, [_, actual_label, _]) in classes.iter().enumerate() {
-            for (predicted, [.., predicted_label]) in classes.iter().enumerate() {
-                self.out.add(metric, &[labels, actual_label, predicted_label], confusion.cell(actual, predicted));
+        let classes = if figures.has_matrix() { &figures.model.classes[..] } else { &[] };
+        for &actual in classes {
+            for &predicted in classes {
+                let labels = [labels, &self.classes[actual][1], &self.classes[predicted][2]];
+                self.out.add(metric, &labels, confusion.cell(actual, predicted));
             }
         }
     }
@@ -93,7 +95,7 @@ impl Writer<'_> {
             .collect();
         // False alarms are left out while they are undercounted, and with them precision's alert.
         let whole: Vec<bool> =
-            spans.iter().map(|(_, _, counts)| Figures::new(self.report, "", counts).is_whole()).collect();
+            spans.iter().map(|(_, _, counts)| Figures::new(self.report, model, "", counts).is_whole()).collect();
         for slice in evidence.slices() {
             let slice_labels = match &slice {
                 Slice::Whole => String::new(),

@@ -27,6 +27,10 @@ pub fn write(out: &mut Exposition, task: &str, view: &View) {
     out.add("task_info", &[task, &info], 1.0);
     out.add("wait_seconds", &[task], rules.wait.map(f64::from));
     out.add("min_recall", &[task], rules.min_recall);
+    out.add("task_stopped", &[task], f64::from(status.stopped.is_some()));
+    if status.stopped.is_some() {
+        return;
+    }
     out.add("kafka_up", &[task], f64::from(status.kafka_up));
     out.add("shards", &[task], status.shard_count.map(f64::from));
     out.add("checkpoint_failures_total", &[task], status.checkpoint_failures as f64);
@@ -40,7 +44,11 @@ pub fn write(out: &mut Exposition, task: &str, view: &View) {
     }
 
     let highest = |of: &dyn Fn(&ShardStatus) -> Option<f64>| status.restored().filter_map(of).reduce(f64::max);
-    out.add("consumer_lag_seconds", &[task], highest(&|shard| Some(shard.lag_seconds.into())));
+    out.add(
+        "consumer_lag_seconds",
+        &[task],
+        highest(&|shard| Some(shard.lag_seconds.max(shard.blocked_seconds).into())),
+    );
     out.add("lost_timestamp_seconds", &[task], highest(&|shard| shard.lost_at.map(f64::from)));
     out.add("checkpoint_age_seconds", &[task], highest(&|shard| Some(shard.saved_at.elapsed().as_secs() as f64)));
     out.add("checkpoint_failing", &[task], highest(&|shard| Some(shard.saving_fails.into())));
@@ -65,6 +73,8 @@ pub fn write(out: &mut Exposition, task: &str, view: &View) {
             &labels,
             highest(&|shard| Some(shard.feeds[stream as usize]?.0.into())),
         );
+        let watermark = status.restored().map(|shard| shard.watermarks[stream as usize]).min();
+        out.add("watermark_timestamp_seconds", &labels, watermark.filter(|&time| time > 0).map(f64::from));
         out.add("normal_silence_seconds", &labels, highest(&|shard| Some(shard.feeds[stream as usize]?.1.into())));
     }
 }

@@ -1,50 +1,12 @@
-//! How far a shard has read, and what it has noticed on the way. Part of the stored format.
+//! When a stream has had events, and so how long a silence is normal for it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Seconds;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Progress {
-    pub cluster: String,
-    /// The predictions' topic comes first.
-    pub topics: Vec<TopicProgress>,
-    /// The fields that the ids held were made from.
-    pub id_fields: Vec<String>,
-    /// Offsets passed since the state was begun, which orders checkpoints.
-    pub offsets_passed: u64,
-    pub feeds: [Activity; 2],
-    pub lost_at: Option<Seconds>,
-    pub misplaced_at: Option<Seconds>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct TopicProgress {
-    pub name: String,
-    pub id: u128,
-    /// A hash of the settings that its records were decoded by.
-    pub settings: u64,
-    pub cursors: BTreeMap<i32, Cursor>,
-    pub lost_records: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Cursor {
-    pub next: i64,
-    /// The Kafka time up to which the partition has been read.
-    pub reached: Seconds,
-    /// Records just before `next` were deleted unread, and nothing has been read since.
-    pub after_gap: bool,
-    #[serde(skip)]
-    pub at_end: bool,
-    /// The end of the partition when reading began.
-    #[serde(skip)]
-    pub first_end: i64,
-}
-
-/// When a stream has had usable events, by Kafka time.
+/// Part of the stored format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Activity {
     pub newest: Option<Seconds>,
@@ -55,6 +17,9 @@ pub struct Activity {
 
 const HOUR: Seconds = 3600;
 const DAY: Seconds = 24 * HOUR;
+
+/// The longest silence that is normal for a feed that is loaded each night.
+pub const NIGHTLY_SILENCE: Seconds = DAY + 6 * HOUR;
 
 impl Activity {
     /// Long enough to hold a weekend.
@@ -90,7 +55,7 @@ impl Activity {
                 (longest + longest.min(6 * HOUR)).max(Self::MIN_SILENCE)
             }
             // It is too early to tell this feed from one that is loaded nightly.
-            _ => DAY + 6 * HOUR,
+            _ => NIGHTLY_SILENCE,
         }
     }
 }

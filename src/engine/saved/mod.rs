@@ -1,13 +1,17 @@
 //! An engine's state as plain data, and its revival under rules that may have changed since.
 
+mod format1;
+
 use std::sync::Arc;
 
+pub use format1::SavedFormat1;
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{Classes, Name, SavedVersions, Segment, UNRECORDED, Versions};
+use super::catalog::{Classes, Name, NumberedVersion, Segment, UNRECORDED};
 use super::join::{Pairing, Row, TABLES};
 use super::journal::Ahead;
-use super::windows::{Bucket, Cell, Scope};
+use super::tally::Tallies;
+use super::windows::{Bucket, Cell, Scope, Timeline};
 use super::{Engine, Ledger, MAX_SEGMENTS, Rules, Seconds, Stream};
 
 /// Everything but the rows, which are too many to copy. Part of the stored format.
@@ -17,14 +21,18 @@ pub struct Saved {
     classes: Vec<Name>,
     positive: Option<String>,
     pairing: Pairing,
-    versions: SavedVersions,
+    versions: Vec<NumberedVersion>,
     segments: Vec<Segment>,
     series: Vec<SavedSeries>,
+    outcomes: SavedTimeline,
     ahead: Ahead,
+    tallies: Tallies,
     ledger: Ledger,
     delays: Vec<(u64, u64)>,
     lost_until: Option<Seconds>,
+    expired_until: Option<Seconds>,
     forgotten_until: Option<Seconds>,
+    first_prediction_at: Seconds,
     nameless: u64,
     table_rows: Vec<u32>,
 }
@@ -33,12 +41,39 @@ pub struct Saved {
 struct SavedSeries {
     version: u16,
     coarseness: u8,
+    timeline: SavedTimeline,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct SavedTimeline {
     /// By place.
     cells: Vec<Cell>,
+    /// Each with its last second.
     buckets: Vec<(Seconds, Bucket)>,
 }
 
+impl SavedTimeline {
+    fn of(timeline: &Timeline, clock: Seconds) -> Self {
+        let buckets = timeline.buckets(clock).map(|(times, bucket)| (*times.end(), bucket.clone()));
+        Self { cells: timeline.places.cells().to_vec(), buckets: buckets.collect() }
+    }
+
+    fn add_to(self, timeline: &mut Timeline, map: impl Fn(Cell) -> Option<Cell>) {
+        for (time, bucket) in self.buckets {
+            if let Some(mut moment) = timeline.at(time) {
+                for (cell, amount) in bucket.amounts(&self.cells) {
+                    map(cell).into_iter().for_each(|cell| moment.add(cell, amount));
+                }
+            }
+        }
+    }
+}
+
 impl Saved {
+    pub fn clock(&self) -> Seconds {
+        self.clock
+    }
+
     pub fn has_predictions(&self) -> bool {
         self.ledger.streams[Stream::Predictions as usize].accepted > 0
     }
@@ -56,7 +91,7 @@ impl Saved {
         rules.classes.as_ref()?;
         let declared = Classes::new(rules, &[]);
         let mut numbers = hashbrown::HashSet::new();
-        let gone = self.classes.iter().find(|class| {
+        let gone = self.classes.iter().filter(|class| !class.is_empty()).find(|class| {
             let same = |&number: &u16| declared.names()[usize::from(number)].to_lowercase() == class.to_lowercase();
             !declared.find(class).filter(same).is_some_and(|number| numbers.insert(number))
         })?;
@@ -88,22 +123,19 @@ impl Engine {
         let series = board.series.iter().map(|(&version, series)| SavedSeries {
             version,
             coarseness: series.coarseness,
-            cells: series.timeline.places.cells().to_vec(),
-            buckets: series
-                .timeline
-                .buckets(board.clock)
-                .map(|(times, bucket)| (*times.end(), bucket.clone()))
-                .collect(),
+            timeline: SavedTimeline::of(&series.timeline, board.clock),
         });
         let saved = Saved {
             clock: self.join.clock,
             classes: self.classes.names().to_vec(),
             positive: self.rules.positive.clone(),
             pairing: self.join.pairing,
-            versions: self.versions.save(),
+            versions: self.versions.all().cloned().collect(),
             segments: self.segments.clone(),
             series: series.collect(),
+            outcomes: SavedTimeline::of(&board.outcomes, board.clock),
             ahead: self.ahead.clone(),
+            tallies: self.tallies.clone(),
             ledger: self.journal.ledger,
             delays: board
                 .delays
@@ -112,6 +144,8 @@ impl Engine {
                 .collect(),
             lost_until: self.join.lost_until,
             forgotten_until: self.join.memory.forgotten_until,
+            expired_until: self.join.expired_until,
+            first_prediction_at: self.first_prediction_at,
             nameless: self.join.nameless,
             table_rows: self.join.tables.iter().map(|table| table.rows.len() as u32).collect(),
         };
@@ -130,13 +164,16 @@ impl Engine {
         for (segment, old) in engine.segments.iter_mut().zip(&old_columns) {
             *segment = Segment::new(&segment.field, old.map(|old| &saved.segments[old]));
         }
-        engine.versions = Versions::restore(saved.versions);
+        saved.versions.into_iter().for_each(|version| engine.versions.insert(version));
+        (engine.tallies, engine.first_prediction_at) = (saved.tallies, saved.first_prediction_at);
+        engine.join.expired_until = saved.expired_until;
         engine.journal.ledger = saved.ledger;
         engine.join.lost_until = saved.lost_until;
         engine.join.memory.forgotten_until = saved.forgotten_until;
         engine.join.nameless = saved.nameless;
         engine.publish();
         engine.restore_board(saved.series, &saved.delays, &old_columns);
+        saved.outcomes.add_to(&mut engine.board.write().outcomes, Some);
 
         let in_new_columns = |old: [u8; MAX_SEGMENTS]| {
             std::array::from_fn(|column| {
@@ -144,10 +181,7 @@ impl Engine {
             })
         };
         engine.ahead = saved.ahead;
-        engine.ahead.retain(|change| {
-            change.segments = in_new_columns(change.segments);
-            true
-        });
+        engine.ahead.changes_mut().for_each(|change| change.segments = in_new_columns(change.segments));
         let same_columns = old_columns.iter().copied().eq((0..saved.segments.len()).map(Some));
         let mut rows = Vec::new();
         for (number, &len) in saved.table_rows.iter().enumerate().take(TABLES) {
@@ -173,13 +207,7 @@ impl Engine {
         for saved in series {
             let Some(series) = board.series.get_mut(&saved.version) else { continue };
             series.coarseness = saved.coarseness;
-            for (time, bucket) in saved.buckets {
-                if let Some(mut moment) = series.timeline.at(time) {
-                    for (cell, amount) in bucket.amounts(&saved.cells) {
-                        in_new_column(cell).into_iter().for_each(|cell| moment.add(cell, amount));
-                    }
-                }
-            }
+            saved.timeline.add_to(&mut series.timeline, in_new_column);
         }
         for &(delay, count) in delays {
             board.delays.record_n(delay, count).expect("the histogram grows as needed");

@@ -1,0 +1,73 @@
+//! What the ends of a task's topics show: when each stream begins, and what holds it back.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::sample::Sample;
+use crate::config::{Config, Task};
+use crate::decode::{Decoder, Sink};
+use crate::diagnosis::Diagnosis;
+use crate::engine::{Arrival, Event, Rejection, Rules, Seconds, Stream};
+use crate::kafka::{Extent, Topology, behind_transactions, sample, wall_clock};
+use crate::progress::NIGHTLY_SILENCE;
+
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+const OLDEST_RECORDS: u64 = 5000;
+
+pub fn diagnose(config: &Config, task: &Task, topology: &Topology, sample: &Sample) -> Result<Vec<Diagnosis>> {
+    let (group, rules, mut found) = (config.kafka.group_of(&task.name), &task.rules, Vec::new());
+    let blocked = topology
+        .topics
+        .iter()
+        .map(|topic| behind_transactions(&config.kafka, &group, topic, Instant::now() + TIME_LIMIT));
+    found.extend(Some(blocked.sum::<Result<u64>>()?).filter(|&records| records > 0).map(Diagnosis::OpenTransaction));
+
+    // One look cannot tell a shorter silence from a nightly feed, or from times that lag.
+    if let [Some(predicted_at), Some(answered_at)] = sample.streams.each_ref().map(|stream| stream.newest)
+        && predicted_at.saturating_sub(answered_at) > NIGHTLY_SILENCE
+    {
+        found.push(Diagnosis::FeedStopped(Stream::Outcomes, wall_clock().saturating_sub(answered_at)));
+    }
+    if rules.default_outcome.is_some()
+        && let [Some(predicted_at), Some(answered_at)] = earliest(config, task, topology)?
+    {
+        let covered_from =
+            rules.outcomes_cover_from(predicted_at, answered_at, sample.delays().first().copied().unwrap_or(0));
+        let is_in_a_window = covered_from + rules.wait.unwrap_or(0) + rules.reach() > wall_clock();
+        found.extend(
+            (covered_from > predicted_at && is_in_a_window)
+                .then(|| Diagnosis::OutcomesBeganLate(answered_at - predicted_at)),
+        );
+    }
+    Ok(found)
+}
+
+struct Earliest<'a> {
+    rules: &'a Rules,
+    now: Seconds,
+    times: [Option<Seconds>; 2],
+}
+
+impl Sink for Earliest<'_> {
+    fn event(&mut self, event: &Event) -> Result<(), Rejection> {
+        self.rules.check_time(event.at, Arrival::at(self.now), 0)?;
+        let time = &mut self.times[event.stream() as usize];
+        *time = Some(time.unwrap_or(event.at).min(event.at));
+        Ok(())
+    }
+}
+
+/// By stream, among the records that a first start would read first.
+fn earliest(config: &Config, task: &Task, topology: &Topology) -> Result<[Option<Seconds>; 2]> {
+    let mut earliest = Earliest { rules: &task.rules, now: wall_clock(), times: [None; 2] };
+    let extent = Extent::Oldest { records: OLDEST_RECORDS, since: earliest.now.saturating_sub(task.rules.history()) };
+    for (topic, (_, streams)) in topology.topics.iter().zip(task.topics()) {
+        let (group, mut decoder) =
+            (config.kafka.group_of(&task.name), Decoder::for_topic(task, streams, config.registry.as_ref())?);
+        sample(&config.kafka, &group, topic, extent, Instant::now() + TIME_LIMIT, |_, record| {
+            decoder.decode(record.payload(), &record, &mut earliest)
+        })?;
+    }
+    Ok(earliest.times)
+}

@@ -1,0 +1,156 @@
+//! Each cause of a missing or doubtful figure, found once and worded once. `check`, `eval`, the log
+//! and the status page all show these.
+
+mod wording;
+
+use std::collections::BTreeMap;
+
+pub use wording::{Advice, duration, percent};
+
+use crate::engine::{ModelVersion, Name, Reason, Rejection, Report, Seconds, Stream, Unfair};
+use crate::quality::wilson;
+
+/// A smaller share of a stream is listed with the rejections, and needs no more words.
+const NOTABLE_REJECTED_SHARE: f64 = 0.01;
+/// Many tasks get outcomes for ids that no model scored, so only a collapse counts.
+const MIN_MATCHED_SHARE: f64 = 0.01;
+const MIN_OUTCOMES_TO_MATCH: u64 = 20;
+const MISPLACED_SHARE: f64 = 0.01;
+const MIN_MISPLACED: f64 = 5.0;
+
+/// The rejected events of one kind.
+#[derive(Clone, Debug)]
+pub struct RejectionNote {
+    pub explanation: String,
+    /// Where a recent one is.
+    pub example: String,
+    pub count: u64,
+}
+
+pub type RejectionNotes = BTreeMap<(Stream, Rejection), RejectionNote>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Diagnosis {
+    Stopped(String),
+    /// Why the task cannot read for now.
+    Obstacle(String),
+    Rejected {
+        stream: Stream,
+        reason: Reason,
+        share: f64,
+        explanation: String,
+    },
+    /// Without a version, it is about a whole file.
+    Unfair {
+        of: Option<(ModelVersion, String)>,
+        cause: Unfair,
+    },
+    ScoresContradict(ModelVersion),
+    TooManyVersions(Name),
+    NoOutcomes,
+    /// With an id from each stream, where they may be shown.
+    IdsDoNotMatch {
+        matched: u64,
+        examples: Option<[String; 2]>,
+    },
+    /// This many predictions get no default outcome.
+    DefaultsWithheld(u64),
+    /// The outcomes topic begins this long after the predictions.
+    OutcomesBeganLate(Seconds),
+    /// For this long, outcomes have kept coming for times that were about to be counted.
+    OutcomesBacklog(Seconds),
+    /// The stream has been silent for this long.
+    FeedStopped(Stream, Seconds),
+    /// This many records wait behind it.
+    OpenTransaction(u64),
+    MisplacedIds,
+    RetentionGap,
+    MemoryShort,
+    CheckpointsFailing,
+    /// The host's clock is this many seconds ahead.
+    ClockStep(i64),
+}
+
+impl Diagnosis {
+    /// What tells it from another one, leaving out the figures that keep changing.
+    pub fn subject(&self) -> String {
+        let about = match self {
+            Self::Rejected { stream, explanation, .. } => format!("{stream:?} {explanation}"),
+            Self::Unfair { of, .. } => format!("{:?}", of.as_ref().map(|(name, _)| name)),
+            Self::ScoresContradict(name) => format!("{name:?}"),
+            Self::TooManyVersions(model) => model.to_string(),
+            Self::FeedStopped(stream, _) => stream.name().into(),
+            _ => String::new(),
+        };
+        format!("{:?} {about}", std::mem::discriminant(self))
+    }
+
+    /// Whether the code that meets the fault logs it at once, with more detail.
+    pub fn is_logged_at_its_source(&self) -> bool {
+        matches!(
+            self,
+            Self::Stopped(_)
+                | Self::Obstacle(_)
+                | Self::Rejected { .. }
+                | Self::RetentionGap
+                | Self::CheckpointsFailing
+        )
+    }
+}
+
+pub fn of_rejections(report: &Report, notes: &RejectionNotes) -> Vec<Diagnosis> {
+    let notable = notes.iter().filter_map(|(&(stream, rejection), note)| {
+        let share = note.count as f64 / report.ledger.streams[stream as usize].offered().max(note.count) as f64;
+        let (reason, explanation) = (rejection.reason, note.explanation.clone());
+        (share > NOTABLE_REJECTED_SHARE).then_some(Diagnosis::Rejected { stream, reason, share, explanation })
+    });
+    notable.collect()
+}
+
+/// What the counts of the model versions show.
+pub fn of_models(report: &Report) -> Vec<Diagnosis> {
+    let mut found = Vec::new();
+    for (name, model) in &report.models {
+        let unfair = |window| Some((report.rules.windows.get(window)?, report.unfairness(model, window)?));
+        if let Some((window, cause)) = (0..model.windows.len()).find_map(unfair) {
+            found.push(Diagnosis::Unfair { of: Some((name.clone(), window.name.clone())), cause });
+        }
+        if model.rankings(&report.rules).contradictions().contains(&true) {
+            found.push(Diagnosis::ScoresContradict(name.clone()));
+        }
+        if name.is_other() {
+            found.push(Diagnosis::TooManyVersions(name.model.clone()));
+        }
+    }
+    let withheld =
+        report.models.values().filter_map(|model| model.windows.last()).filter(|counts| counts.lacks_defaults());
+    let withheld = withheld.map(|counts| counts.withheld as u64).sum();
+    found.extend((withheld > 0).then_some(Diagnosis::DefaultsWithheld(withheld)));
+    found
+}
+
+/// Why nothing is paired, for a task that has read all there is.
+pub fn of_join(report: &Report, expects_outcomes: bool) -> Option<Diagnosis> {
+    let [predictions, outcomes] = &report.ledger.streams;
+    if !are_mostly_usable(predictions.accepted, predictions.offered() - predictions.duplicate) {
+        return None;
+    }
+    if outcomes.offered() == 0 {
+        return (expects_outcomes && report.delays.is_empty()).then_some(Diagnosis::NoOutcomes);
+    }
+    let matched = report.delays.len() + report.ledger.after_horizon;
+    let collapsed =
+        outcomes.accepted >= MIN_OUTCOMES_TO_MATCH && (matched as f64) < outcomes.accepted as f64 * MIN_MATCHED_SHARE;
+    collapsed.then_some(Diagnosis::IdsDoNotMatch { matched, examples: None })
+}
+
+/// The outcomes of predictions that were rejected find nothing, and their ids are not to blame.
+pub fn are_mostly_usable(usable: u64, all: u64) -> bool {
+    usable * 4 > all * 3
+}
+
+/// Whether so many of the matched outcomes are in another partition than their prediction that it
+/// is no matter of a few strays.
+pub fn are_misplaced(misplaced: f64, matched: f64) -> bool {
+    misplaced >= MIN_MISPLACED && wilson(misplaced, matched).is_some_and(|(lower, _)| lower > MISPLACED_SHARE)
+}

@@ -1,0 +1,147 @@
+//! Each diagnosis in words: what is wrong, what it costs, and the setting that mends it.
+
+use super::Diagnosis;
+use crate::config::Task;
+use crate::engine::{MAX_VERSIONS, ModelVersion, Seconds, Skew, Stream, Unfair};
+
+/// How the reader changes a setting.
+#[derive(Clone, Copy)]
+pub enum Advice {
+    Keys,
+    /// The file commands have flags too.
+    Flags,
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{}%", (share * 1000.0).floor() / 10.0)
+}
+
+/// Rounded up, and written as the configuration takes it.
+pub fn duration(seconds: Seconds) -> String {
+    let (unit, name) =
+        [(86_400, "d"), (3600, "h"), (60, "m")].into_iter().find(|&(unit, _)| seconds >= 2 * unit).unwrap_or((1, "s"));
+    format!("{}{name}", seconds.div_ceil(unit))
+}
+
+impl Diagnosis {
+    pub fn explain(&self, task: &Task, advice: Advice) -> String {
+        let setting = |key: &str, flag: &str| match advice {
+            Advice::Keys => format!("tasks.{}.{key}", task.name),
+            Advice::Flags => format!("--{flag} (or tasks.{}.{key})", task.name),
+        };
+        let topic = &task.outcomes.topic;
+        match self {
+            Self::Stopped(why) => format!("The task has stopped: {why}. Then restart streameval."),
+            Self::Obstacle(why) => why.clone(),
+            Self::Rejected { stream, reason, share, explanation } => {
+                format!("{} of the {} are rejected as {}: {explanation}.", percent(*share), stream.name(), reason.name())
+            }
+            Self::Unfair { of, cause } => {
+                let effect = match of {
+                    Some((name, window)) if window == "all" => format!("{name} has no ratios"),
+                    Some((name, window)) => format!("{name} has no ratios over {window}"),
+                    None => "No figures are given".into(),
+                };
+                format!("{effect}, since {}.", unfair(*cause, task, &setting))
+            }
+            Self::ScoresContradict(name) => format!(
+                "The scores of {name} contradict its predictions, so score metrics and estimates are left out. If they are its confidence in the predicted class, set {} to \"prediction\"; if they are for the other class, set it to that class.",
+                setting("predictions.score_of", "score-of")
+            ),
+            Self::TooManyVersions(model) => format!(
+                "There are over {MAX_VERSIONS} model versions, so further ones count together as {}. Check {} and {}.",
+                ModelVersion { model: model.clone(), version: "__other__".into() },
+                setting("predictions.model", "model"),
+                setting("predictions.version", "model-version")
+            ),
+            Self::NoOutcomes => format!(
+                "No outcome has come in the topic {topic:?}, so nothing is counted yet. Check {}.topic and the job that writes to it.",
+                task.key(Stream::Outcomes)
+            ),
+            Self::IdsDoNotMatch { matched, examples } => format!(
+                "{} outcomes find a prediction. {}{} and {} must give the same text.",
+                if *matched == 0 { "No" } else { "Few" },
+                examples.as_ref().map_or(String::new(), |[predicted, actual]| {
+                    format!("Ids look like {predicted:?} in predictions and {actual:?} in outcomes; ")
+                }),
+                setting("predictions.id", "id"),
+                setting("outcomes.id", "outcome-id")
+            ),
+            Self::DefaultsWithheld(predictions) => format!(
+                "{predictions} predictions get no default outcome, since they are from before the outcomes in {topic:?} begin, or from a retention gap. Figures that need the default class are left out of the windows that hold them."
+            ),
+            Self::OutcomesBeganLate(by) => format!(
+                "The outcomes in {topic:?} begin {} after the predictions. Earlier predictions get no default outcome, so figures that need the default class are left out of the windows that hold them.",
+                duration(*by)
+            ),
+            Self::OutcomesBacklog(held) => format!(
+                "For {}, outcomes have kept coming for earlier times. The windows stay where they are until that load is over.",
+                duration(*held)
+            ),
+            Self::FeedStopped(stream, silence) => format!(
+                "No usable event has come in the {} for {}, which is longer than is normal.{} Check the job that writes to {:?}.",
+                stream.name(),
+                duration(*silence),
+                if *stream == Stream::Outcomes && task.rules.default_outcome.is_some() { " The windows wait for it." } else { "" },
+                task.source(*stream).topic
+            ),
+            Self::OpenTransaction(records) => format!(
+                "{records} records wait behind a transaction that is still open. They count once its producer commits or aborts it, or the broker times it out."
+            ),
+            Self::MisplacedIds => format!(
+                "Outcomes are in other partitions than their predictions, so the task's scores are withheld. Give both topics the same key and partitioner, or set tasks.{}.co_partitioned = false.",
+                task.name
+            ),
+            Self::RetentionGap => "Retention removed records before they were read, so they are not in the counts.".into(),
+            Self::MemoryShort => "The ids held nearly fill max_memory, past which some are forgotten early or rejected. Raise it, or shorten the horizon.".into(),
+            Self::CheckpointsFailing => "Checkpoints are failing; the log has the cause.".into(),
+            Self::ClockStep(by) => format!(
+                "This host's clock has stepped {} {}. The step is ignored until events bear it out, or it has lasted 10 minutes with no event against it.",
+                duration(by.unsigned_abs() as Seconds),
+                if *by > 0 { "ahead" } else { "back" }
+            ),
+        }
+    }
+}
+
+fn unfair(cause: Unfair, task: &Task, setting: &dyn Fn(&str, &str) -> String) -> String {
+    let classes = match &task.rules.classes {
+        Some(classes) => format!(
+            "The classes are {}; list others with {}, or set that to \"auto\"",
+            classes[..classes.len().min(20)].join(", "),
+            setting("classes", "classes")
+        ),
+        None => format!(
+            "Check that {} and {} hold classes",
+            setting("predictions.prediction", "prediction"),
+            setting("outcomes.outcome", "outcome")
+        ),
+    };
+    let no_sample = "and the rest are no fair sample";
+    match cause {
+        Unfair::Predictions(Skew::Class, share) => {
+            format!("{} of the predictions are rejected for a class, {no_sample}. {classes}", percent(share))
+        }
+        Unfair::Outcomes(share) => format!(
+            "{} of the outcomes are rejected for their class, {no_sample}. {classes}. To leave out outcomes that are not final, set {}.where",
+            percent(share),
+            task.key(Stream::Outcomes)
+        ),
+        Unfair::Predictions(Skew::Score, share) => format!(
+            "{} of the predictions are rejected for their score, {no_sample}. If scores are not probabilities, set {}; otherwise check {}",
+            percent(share),
+            setting("threshold", "threshold"),
+            setting("predictions.score", "score")
+        ),
+        Unfair::Predictions(Skew::Conflict, share) => format!(
+            "{} of the predictions repeat an id at the same time with another class or score, {no_sample}. Set {} to what identifies one case, or tell the models apart with {}",
+            percent(share),
+            setting("predictions.id", "id"),
+            setting("predictions.model", "model")
+        ),
+        Unfair::NoClassInCommon => format!(
+            "predictions and outcomes have no class in common. Spell them alike, or list them with {}, which ignores case",
+            setting("classes", "classes")
+        ),
+    }
+}

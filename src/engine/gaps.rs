@@ -1,0 +1,42 @@
+//! Times for which outcomes are missing for good, so that silence says nothing.
+
+use super::{Engine, Rules, Seconds};
+
+/// How long a feed that began with the predictions may have taken to give its first outcome, beyond
+/// the shortest label delay: this, or a hundredth of the wait if that is longer.
+const FIRST_OUTCOME_GRACE: Seconds = 300;
+
+impl Engine {
+    /// Says that outcomes up to `time` were lost. Predictions whose wait is over had theirs in time.
+    pub fn lose_outcomes_until(&mut self, time: Seconds) {
+        let waiting_from = self.join.clock.saturating_add(1).saturating_sub(self.rules.wait.unwrap_or(0));
+        self.join.flush(&mut self.journal);
+        self.join.withhold_defaults(waiting_from..=time, &mut self.journal);
+    }
+
+    /// Says that the outcomes feed has nothing from before `first_outcome_at`. Predictions that it
+    /// does not cover get no default outcome.
+    pub fn begin_outcomes_at(&mut self, first_outcome_at: Seconds) {
+        self.publish();
+        let shortest_delay = self.board.read().delays.min() as Seconds;
+        let covered_from = self.rules.outcomes_cover_from(self.first_prediction_at, first_outcome_at, shortest_delay);
+        self.join.withhold_defaults(0..=covered_from.saturating_sub(1), &mut self.journal);
+    }
+}
+
+impl Rules {
+    /// The time from which a feed covers the predictions: that of its first outcome, unless both
+    /// streams began together and no outcome was due any sooner.
+    pub fn outcomes_cover_from(
+        &self,
+        first_prediction_at: Seconds,
+        first_outcome_at: Seconds,
+        shortest_delay: Seconds,
+    ) -> Seconds {
+        let wait = self.wait.unwrap_or(0);
+        let grace = shortest_delay.saturating_add(FIRST_OUTCOME_GRACE.max(wait / 100)).min(wait);
+        Some(first_outcome_at.saturating_sub(grace))
+            .filter(|&from| from <= first_prediction_at)
+            .unwrap_or(first_outcome_at)
+    }
+}

@@ -1,0 +1,48 @@
+//! How many rows of the join refer to each version and class, whose numbers must not be reused meanwhile.
+
+use super::join::Row;
+
+#[derive(Default)]
+pub struct Holders {
+    versions: Vec<i64>,
+    classes: Vec<i64>,
+}
+
+#[inline(always)]
+fn add(counts: &mut Vec<i64>, number: u16, delta: i64) {
+    if usize::from(number) >= counts.len() {
+        counts.resize(usize::from(number) + 1, 0);
+    }
+    counts[usize::from(number)] += delta;
+}
+
+impl Holders {
+    #[inline(always)]
+    pub fn count_prediction(&mut self, row: &Row, delta: i64) {
+        if row.has_prediction() {
+            add(&mut self.versions, row.version, delta);
+            add(&mut self.classes, row.predicted, delta);
+        }
+    }
+
+    #[inline(always)]
+    pub fn count_outcome(&mut self, row: &Row, delta: i64) {
+        if let Some(outcome) = row.outcome() {
+            add(&mut self.classes, outcome.class, delta);
+        }
+    }
+
+    #[inline(always)]
+    pub fn count(&mut self, row: &Row, delta: i64) {
+        self.count_prediction(row, delta);
+        self.count_outcome(row, delta);
+    }
+
+    pub fn has_version(&self, number: u16) -> bool {
+        self.versions.get(usize::from(number)).is_some_and(|&rows| rows > 0)
+    }
+
+    pub fn has_class(&self, number: u16) -> bool {
+        self.classes.get(usize::from(number)).is_some_and(|&rows| rows > 0)
+    }
+}

@@ -1,0 +1,50 @@
+//! Takes back the places of versions and discovered classes that no window and no held id needs.
+
+use hashbrown::HashSet;
+
+use super::Engine;
+use super::journal::Fact;
+use super::windows::Board;
+
+impl Engine {
+    /// For when the board has taken in the whole journal. It looks as often as the longest window moves.
+    pub(super) fn retire_unneeded(&mut self, board: &mut Board) {
+        if self.retired_at.abs_diff(board.clock) <= self.rules.reach() / 60 || self.rules.is_timeless() {
+            return;
+        }
+        self.retired_at = board.clock;
+        let (mut versions, mut classes) = (self.tallies.versions().collect::<HashSet<_>>(), HashSet::new());
+        for change in self.ahead.changes() {
+            versions.insert(change.version);
+            classes.insert(change.predicted);
+            if let Fact::Pair(actual) = change.fact {
+                classes.insert(actual);
+            }
+        }
+        // The spans of the alerts may outlast the windows, but keep no place that is in demand.
+        let (holders, is_full) = (&self.journal.holders, self.versions.is_full());
+        let within = |is_full| if is_full { self.rules.longest_window() } else { u32::MAX };
+        let counted =
+            board.series.iter().filter(|(_, series)| series.timeline.cells_within(within(is_full)).next().is_some());
+        versions.extend(counted.map(|(&number, _)| number));
+        let retired = self.versions.retain(|number| versions.contains(&number) || holders.has_version(number));
+        self.journal.ledger.retired_versions += if is_full { retired as u64 } else { 0 };
+        board.set_versions(&self.versions);
+
+        if self.rules.classes.is_none() {
+            let within = within(self.classes.is_full());
+            let cells = board.series.values().flat_map(|series| series.timeline.cells_within(within));
+            classes.extend(cells.flat_map(|cell| cell.classes()));
+            let configured = self.rules.default_outcome.iter().chain(&self.rules.only_outcome);
+            classes.extend(configured.filter_map(|name| self.classes.find(name)));
+            let needed = |number| classes.contains(&number) || holders.has_class(number);
+            self.classes.retain(needed);
+            if board.classes != self.classes.names() {
+                board.classes = self.classes.names().to_vec();
+                for series in board.series.values_mut() {
+                    series.timeline.remap(|cell| cell.classes().all(needed).then_some(cell));
+                }
+            }
+        }
+    }
+}

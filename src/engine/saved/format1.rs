@@ -1,0 +1,89 @@
+//! An engine's state in stored format 1. Types that this shares with the current format are unchanged.
+
+use serde::Deserialize;
+
+use super::{Saved, SavedSeries};
+use crate::engine::catalog::{ModelVersion, Name, NumberedVersion, Segment};
+use crate::engine::join::Pairing;
+use crate::engine::journal::Ahead;
+use crate::engine::{Ledger, Seconds, StreamLedger};
+
+#[derive(Deserialize)]
+pub struct SavedFormat1 {
+    clock: Seconds,
+    classes: Vec<Name>,
+    positive: Option<String>,
+    pairing: Pairing,
+    /// Each with its number, and when it was last seen.
+    versions: Vec<(ModelVersion, u16, u64)>,
+    _next_version: u16,
+    retired_versions: u64,
+    segments: Vec<Segment>,
+    series: Vec<SavedSeries>,
+    ahead: Ahead,
+    streams: [StreamFormat1; 2],
+    after_wait: u64,
+    after_horizon: u64,
+    _retired_versions: u64,
+    forgotten_early: u64,
+    delays: Vec<(u64, u64)>,
+    lost_until: Option<Seconds>,
+    forgotten_until: Option<Seconds>,
+    nameless: u64,
+    table_rows: Vec<u32>,
+}
+
+#[derive(Deserialize)]
+struct StreamFormat1 {
+    accepted: u64,
+    duplicate: u64,
+    filtered: u64,
+    rejected: [u64; 8],
+    pending: u64,
+    unmatched: u64,
+}
+
+impl From<StreamFormat1> for StreamLedger {
+    fn from(StreamFormat1 { accepted, duplicate, filtered, rejected, pending, unmatched }: StreamFormat1) -> Self {
+        let rejected = std::array::from_fn(|reason| rejected.get(reason).copied().unwrap_or(0));
+        Self { accepted, duplicate, filtered, rejected, pending, unmatched }
+    }
+}
+
+impl From<SavedFormat1> for Saved {
+    fn from(mut old: SavedFormat1) -> Self {
+        let versions: Vec<_> =
+            old.versions.into_iter().map(|(name, number, _)| NumberedVersion { name, number }).collect();
+        old.ahead.retain(|change| versions.iter().any(|version| version.number == change.version));
+        // Format 1 forgot ids by the clock alone, a quarter past their horizon.
+        let kept_for =
+            old.pairing.horizon.saturating_add(old.pairing.horizon.div_ceil(4)).max(old.pairing.wait.unwrap_or(0));
+        Self {
+            clock: old.clock,
+            classes: old.classes,
+            positive: old.positive,
+            pairing: old.pairing,
+            versions,
+            segments: old.segments,
+            series: old.series,
+            outcomes: Default::default(),
+            ahead: old.ahead,
+            tallies: Default::default(),
+            ledger: Ledger {
+                streams: old.streams.map(Into::into),
+                after_wait: old.after_wait,
+                after_horizon: old.after_horizon,
+                retired_versions: old.retired_versions,
+                conflicts: 0,
+                forgotten_early: old.forgotten_early,
+            },
+            delays: old.delays,
+            lost_until: old.lost_until,
+            expired_until: old.clock.saturating_sub(kept_for).checked_sub(1),
+            forgotten_until: old.forgotten_until,
+            first_prediction_at: 0,
+            nameless: old.nameless,
+            table_rows: old.table_rows,
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! What a shard does with records and with the passing of time. It has no I/O and reads no clock,
+//! so a simulation can drive it.
+
+use anyhow::Result;
+
+use crate::config::{Field, Task};
+use crate::decode::{Decoder, Envelope, Feed};
+use crate::engine::{Arrival, Engine, FUTURE_SLACK, Rejection, Seconds, Stream};
+use crate::progress::{Cursor, HostTime, Present, Progress, TopicProgress};
+
+/// A clock that is less far ahead of the present waits for it, instead of being set back.
+const REWIND_FROM: Seconds = 60;
+
+/// A Kafka record.
+pub trait Logged: Envelope {
+    fn offset(&self) -> i64;
+    fn payload(&self) -> Option<&[u8]>;
+}
+
+pub struct Counter {
+    task: Task,
+    pub engine: Engine,
+    pub progress: Progress,
+    pub present: Present,
+    host: HostTime,
+    /// The latest Kafka time of a record that was not in the future.
+    newest_record: Seconds,
+}
+
+impl Counter {
+    pub fn new(task: &Task, engine: Engine, progress: Progress, host: HostTime) -> Self {
+        Self { task: task.clone(), present: Present::new(host, progress.now), engine, progress, host, newest_record: 0 }
+    }
+
+    pub fn now(&self) -> Seconds {
+        self.present.now()
+    }
+
+    pub fn cursor(&mut self, topic: usize, partition: i32) -> &mut Cursor {
+        self.progress.topics[topic].cursors.entry(partition).or_default()
+    }
+
+    /// Returns how many of one partition's records it took, and why if not all. `on_rejected` gets
+    /// the offset first.
+    pub fn ingest(
+        &mut self,
+        (topic, partition): (usize, i32),
+        records: impl Iterator<Item = impl Logged>,
+        decoder: &mut Decoder,
+        wall: Seconds,
+        mut on_rejected: impl FnMut(i64, Stream, Rejection, Option<&Field>),
+    ) -> (usize, Result<()>) {
+        let (present, now) = (self.now(), self.now().max(wall));
+        let mut cursor = *self.cursor(topic, partition);
+        let (first, mut taken, mut outcome) = (cursor.next, 0, Ok(()));
+        for record in records {
+            // A record from the future says nothing about how far its partition has been read.
+            let time = record.timestamp().filter(|&time| time <= now + FUTURE_SLACK).map(|time| time.min(now));
+            if std::mem::take(&mut cursor.after_gap) {
+                self.close_gap(topic, time.unwrap_or(now));
+            }
+            let (Self { engine, progress, .. }, offset) = (&mut *self, record.offset());
+            let mut own_time = None;
+            let mut feed = Feed {
+                arrival: Arrival { now: present, wall, kept_from: time.unwrap_or(0).max(engine.clock()) },
+                engine,
+                on_used: |stream: Stream, at: Seconds| {
+                    own_time = Some(at.min(now));
+                    progress.watermarks[stream as usize].note(at.min(now));
+                    // Only for what was there before reading began is Kafka's time the better guess.
+                    let read_at = if offset < cursor.first_end { time.unwrap_or(at.min(now)) } else { present };
+                    progress.activity[stream as usize].note(read_at);
+                },
+                on_rejected: |stream, rejection, field: Option<&_>| on_rejected(offset, stream, rejection, field),
+            };
+            outcome = decoder.decode(record.payload(), &record, &mut feed);
+            if outcome.is_err() {
+                break;
+            }
+            (cursor.next, cursor.reached) = (offset + 1, time.or(own_time).unwrap_or(cursor.reached));
+            self.newest_record = self.newest_record.max(time.unwrap_or(0));
+            taken += 1;
+        }
+        *self.cursor(topic, partition) = cursor;
+        self.cursor(topic, partition).at_end = false;
+        self.progress.offsets_passed += (cursor.next - first).max(0) as u64;
+        (taken, outcome)
+    }
+
+    /// Everything committed before `offset` has been read. If the high watermark `end` lies further,
+    /// an open transaction holds back the rest.
+    pub fn reach(&mut self, (topic, partition): (usize, i32), offset: i64, end: i64) {
+        let (now, uptime) = (self.now(), self.host.uptime);
+        let cursor = self.cursor(topic, partition);
+        let (passed, after_gap) = ((offset - cursor.next).max(0), std::mem::take(&mut cursor.after_gap));
+        (cursor.next, cursor.at_end) = (cursor.next + passed, true);
+        cursor.reached = if cursor.next >= end { now } else { cursor.reached };
+        cursor.observe_end(end, uptime);
+        self.progress.offsets_passed += passed as u64;
+        if after_gap {
+            self.close_gap(topic, now);
+        }
+    }
+
+    /// What retention removed was older than whatever follows it.
+    fn close_gap(&mut self, topic: usize, time: Seconds) {
+        if self.task.rules.default_outcome.is_some() && self.task.topics()[topic].1.contains(&Stream::Outcomes) {
+            self.engine.lose_outcomes_until(time);
+        }
+    }
+
+    /// Takes note of outcomes that other shards read, since the watermark belongs to the whole topic.
+    pub fn note_other_outcomes(&mut self, times: impl Iterator<Item = Seconds>) {
+        let now = self.now();
+        times.for_each(|at| self.progress.watermarks[Stream::Outcomes as usize].note(at.min(now)));
+    }
+
+    /// Moves the watermarks and the clock. Kafka has been `silent_for` this long, and nobody knows
+    /// what is unread from that time.
+    pub fn tick(&mut self, host: HostTime, silent_for: Seconds) {
+        self.host = host;
+        let own_times = self.progress.watermarks.iter().filter_map(|watermark| watermark.newest());
+        self.present.update(host, own_times.fold(self.newest_record, Seconds::max));
+        self.progress.now = self.now();
+        if self.progress.topics.iter().any(|topic| topic.cursors.is_empty()) {
+            return;
+        }
+        self.move_watermarks();
+
+        let known_until = self.counts_silence().then(|| self.watermark(Stream::Outcomes));
+        let backlogs = self.progress.topics.iter().filter_map(TopicProgress::backlog_time);
+        let clock = backlogs.chain(known_until).fold(self.now().saturating_sub(silent_for), Seconds::min);
+        let first_outcome_at = self.progress.watermarks[Stream::Outcomes as usize].earliest();
+        if let Some(first_outcome_at) = first_outcome_at.filter(|_| self.counts_silence() && clock > 0)
+            && !std::mem::replace(&mut self.progress.outcomes_begun, true)
+        {
+            self.engine.begin_outcomes_at(first_outcome_at);
+        }
+        if self.engine.clock() > self.now() + REWIND_FROM {
+            self.engine.rewind(self.now());
+        } else if clock > self.engine.clock() {
+            // While catching up the clock races, and expiry has to keep pace with it.
+            self.engine.advance(clock);
+            self.expire_some();
+        }
+    }
+
+    fn move_watermarks(&mut self) {
+        let Progress { topics, watermarks, .. } = &mut self.progress;
+        self.engine.take_missed_waits().for_each(|at| watermarks[Stream::Outcomes as usize].note_effect(at));
+        for (topic, (_, streams)) in topics.iter().zip(self.task.topics()) {
+            streams.iter().for_each(|&stream| topic.advance(&mut watermarks[stream as usize], self.host.uptime));
+        }
+    }
+
+    pub fn watermark(&self, stream: Stream) -> Seconds {
+        self.progress.watermarks[stream as usize].time()
+    }
+
+    /// Whether the lack of an event in the outcomes topic becomes an outcome.
+    pub fn counts_silence(&self) -> bool {
+        self.task.rules.default_outcome.is_some() && !self.task.outcomes.topic.is_empty()
+    }
+
+    /// Where predictions bring their own outcomes, a feed of them that never began is not waited for.
+    pub fn expects(&self, stream: Stream) -> bool {
+        !self.task.source(stream).topic.is_empty()
+            && (self.progress.watermarks[stream as usize].newest().is_some() || !self.engine.has_used(Stream::Outcomes))
+    }
+
+    pub fn expire_some(&mut self) {
+        let expected = Stream::ALL.into_iter().filter(|&stream| self.expects(stream));
+        self.engine.expire_some(expected.map(|stream| self.watermark(stream)).min().unwrap_or(0));
+    }
+
+    pub fn is_caught_up(&self) -> bool {
+        let mut cursors = self.progress.topics.iter().flat_map(|topic| topic.cursors.values());
+        self.progress.topics.iter().all(|topic| !topic.cursors.is_empty())
+            && cursors.all(|cursor| cursor.is_caught_up(self.now(), self.host.uptime))
+    }
+}
