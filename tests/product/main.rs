@@ -10,6 +10,7 @@ mod harness;
 mod limits;
 mod mapping;
 mod recovery;
+mod registry;
 mod scores;
 #[path = "../support/mod.rs"]
 mod support;

@@ -116,7 +116,8 @@ fn read_registered<P: Place>(
     let id = schema_id(&mut frame)
         .ok_or(malformed("has no schema id, neither in front nor in a header; check the stream's `format`"))?;
     let body = |frame: Bytes<'_>| &payload[if header.is_some() { 0 } else { payload.len() - frame.0.len() }..];
-    Ok(match registry.schema(id, envelope.is_fresh()).map_err(Fault::Unavailable)? {
+    let schema = registry.schema(id, envelope.is_fresh()).map_err(Fault::Unavailable)?;
+    Ok(match schema.ok_or(malformed("has a schema id that the registry does not know or give out"))? {
         Schema::Json => json::read(body(frame), root, found),
         Schema::Avro(schema) => schema.read(body(frame), root, found),
         Schema::Protobuf(schema) => {
@@ -127,7 +128,6 @@ fn read_registered<P: Place>(
                 .ok_or(malformed("names a message that its schema lacks"))?;
             schema.read(*message, body(frame), root, found)
         }
-        Schema::Unknown(_) => Err(malformed("has a schema id that the registry does not know")),
         Schema::Unusable => Err(malformed("has a schema that cannot be used; the log says why")),
     }?)
 }

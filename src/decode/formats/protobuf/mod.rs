@@ -1,5 +1,8 @@
 //! Reads one Protobuf message in a single pass, without building its values.
 
+mod built_in;
+mod editions;
+mod files;
 mod schema;
 
 pub use schema::ProtoSchema;

@@ -1,9 +1,10 @@
 //! Reads one Avro datum in a single pass, without building its values.
 
-use anyhow::{Context, Result};
-use apache_avro::Schema;
-use apache_avro::schema::{InnerDecimalSchema, Name, UuidSchema};
-use hashbrown::HashMap;
+mod schema;
+
+pub use schema::AvroSchema;
+use schema::{Meaning, Type};
+use uuid::Uuid;
 
 use super::binary::{Bytes, mismatch, set_bool, set_float, set_integer};
 use crate::decode::values::Kind;
@@ -14,117 +15,7 @@ use crate::engine::Rejection;
 const VALUES_PER_BYTE: usize = 16;
 const FREE_VALUES: usize = 100_000;
 
-enum Type {
-    Null,
-    Boolean,
-    Integer,
-    Date,
-    Float,
-    Double,
-    /// With a fixed length, or one that comes first.
-    Bytes(Option<usize>, Meaning),
-    Enum(Vec<String>),
-    Array(Box<Type>),
-    Map(Box<Type>),
-    Union(Vec<Type>),
-    Record(Vec<(String, Type)>),
-    /// A position in `AvroSchema::named`.
-    Named(usize),
-}
-
-#[derive(Clone, Copy)]
-enum Meaning {
-    Text,
-    Uuid,
-    Decimal { scale: usize },
-}
-
-pub struct AvroSchema {
-    root: Type,
-    named: Vec<Type>,
-}
-
-#[derive(Default)]
-struct Compiler {
-    positions: HashMap<String, usize>,
-    named: Vec<Option<Type>>,
-}
-
-impl Compiler {
-    fn position(&mut self, name: &Name) -> usize {
-        let position = *self.positions.entry(name.fullname(None)).or_insert(self.named.len());
-        self.named.resize_with(self.named.len().max(position + 1), || None);
-        position
-    }
-
-    fn compile(&mut self, schema: &Schema) -> Type {
-        let (name, compiled) = match schema {
-            Schema::Null => return Type::Null,
-            Schema::Boolean => return Type::Boolean,
-            Schema::Date => return Type::Date,
-            Schema::Float => return Type::Float,
-            Schema::Double => return Type::Double,
-            Schema::Int
-            | Schema::Long
-            | Schema::TimeMillis
-            | Schema::TimeMicros
-            | Schema::TimestampMillis
-            | Schema::TimestampMicros
-            | Schema::TimestampNanos
-            | Schema::LocalTimestampMillis
-            | Schema::LocalTimestampMicros
-            | Schema::LocalTimestampNanos => return Type::Integer,
-            Schema::Bytes | Schema::String | Schema::BigDecimal | Schema::Uuid(UuidSchema::String) => {
-                return Type::Bytes(None, Meaning::Text);
-            }
-            Schema::Uuid(UuidSchema::Bytes) => return Type::Bytes(None, Meaning::Uuid),
-            Schema::Array(array) => return Type::Array(Box::new(self.compile(&array.items))),
-            Schema::Map(map) => return Type::Map(Box::new(self.compile(&map.types))),
-            Schema::Union(union) => {
-                return Type::Union(union.variants().iter().map(|variant| self.compile(variant)).collect());
-            }
-            Schema::Ref { name } => return Type::Named(self.position(name)),
-            Schema::Decimal(decimal) => {
-                let meaning = Meaning::Decimal { scale: decimal.scale };
-                let InnerDecimalSchema::Fixed(fixed) = &decimal.inner else { return Type::Bytes(None, meaning) };
-                (&fixed.name, Type::Bytes(Some(fixed.size), meaning))
-            }
-            Schema::Uuid(UuidSchema::Fixed(fixed)) => (&fixed.name, Type::Bytes(Some(fixed.size), Meaning::Uuid)),
-            Schema::Fixed(fixed) | Schema::Duration(fixed) => {
-                (&fixed.name, Type::Bytes(Some(fixed.size), Meaning::Text))
-            }
-            Schema::Enum(symbols) => (&symbols.name, Type::Enum(symbols.symbols.clone())),
-            Schema::Record(record) => (
-                &record.name,
-                Type::Record(
-                    record.fields.iter().map(|field| (field.name.clone(), self.compile(&field.schema))).collect(),
-                ),
-            ),
-        };
-        let position = self.position(name);
-        self.named[position] = Some(compiled);
-        Type::Named(position)
-    }
-}
-
 impl AvroSchema {
-    pub fn parse<'a>(schema: &str, references: impl Iterator<Item = &'a str>) -> Result<Self> {
-        let (root, referenced) = Schema::parse_str_with_list(schema, references)?;
-        let mut compiler = Compiler::default();
-        for schema in &referenced {
-            compiler.compile(schema);
-        }
-        let root = compiler.compile(&root);
-        Ok(Self {
-            root,
-            named: compiler
-                .named
-                .into_iter()
-                .collect::<Option<_>>()
-                .context("it uses a type that it does not define")?,
-        })
-    }
-
     pub fn read<P: Place>(&self, payload: &[u8], root: &P, found: &mut P::Found) -> Result<(), Rejection> {
         let mut reader =
             Reader { schema: self, bytes: Bytes(payload), values_left: FREE_VALUES + payload.len() * VALUES_PER_BYTE };
@@ -209,7 +100,7 @@ impl<'a> Reader<'a> {
 fn set_bytes<P: Place>(place: &P, found: &mut P::Found, bytes: &[u8], meaning: Meaning) {
     match meaning {
         _ if !place.is_wanted() => {}
-        Meaning::Uuid if let Ok(uuid) = apache_avro::Uuid::from_slice(bytes) => {
+        Meaning::Uuid if let Ok(uuid) = Uuid::from_slice(bytes) => {
             place.set(found, Kind::Text, uuid.to_string().as_bytes())
         }
         Meaning::Decimal { scale } if (1..=16).contains(&bytes.len()) => {
