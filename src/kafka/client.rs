@@ -1,8 +1,8 @@
 //! What every Kafka client of ours has in common: its properties, and how it reports trouble.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
 
 use anyhow::{Result, anyhow};
 use parking_lot::Mutex;
@@ -14,7 +14,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaRespErr;
 
 use super::native::set_token;
-use super::oauth::{self, Login};
+use super::oauth::{self, Login, Token};
 use crate::config::Kafka;
 
 /// Users may override these.
@@ -28,8 +28,9 @@ pub struct Context {
     secrets: Vec<String>,
     trouble: Mutex<Option<(RDKafkaErrorCode, String)>>,
     group_denied: AtomicBool,
-    /// With when the client's token is next due for renewal.
-    login: Option<(Login, Mutex<Instant>)>,
+    login: Option<Login>,
+    /// The one that the client has been given.
+    token: Mutex<Option<Arc<Token>>>,
     /// For the group's member to act on in its own time.
     pub rebalances: Mutex<Option<VecDeque<Move>>>,
 }
@@ -89,25 +90,21 @@ impl ConsumerContext for Context {
     }
 }
 
-/// Renews the client's OAuth token if that is due. A token that cannot be renewed stays in use.
+/// Hands the client the latest OAuth token.
 pub fn stay_logged_in(client: &Client<Context>) {
     let context = client.context();
-    let Some((login, due)) = context.login.as_ref().filter(|(_, due)| *due.lock() <= Instant::now()) else { return };
-    let (ask_again_at, token) = login.token();
-    *due.lock() = ask_again_at;
-    let refusal = match token {
-        Ok(token)
-            if set_token(
-                client,
-                &token.value,
-                token.expires_at.saturating_mul(1000) as i64,
-                &login.client_id,
-                &login.extensions,
-            ) =>
-        {
-            return;
+    let Some(login) = &context.login else { return };
+    let mut given = context.token.lock();
+    let refusal = match login.token() {
+        Ok(token) if given.as_ref().is_some_and(|given| Arc::ptr_eq(given, &token)) => return,
+        Ok(token) => {
+            let expires_at_ms = token.expires_at.saturating_mul(1000);
+            if set_token(client, &token.value, expires_at_ms, &login.client_id, &login.extensions) {
+                *given = Some(token);
+                return;
+            }
+            "the OAuth token has expired, or it or its extensions cannot be used with this mechanism".into()
         }
-        Ok(_) => "the OAuth token has expired, or it or its extensions cannot be used with this mechanism".into(),
         Err(why) => why,
     };
     *context.trouble.lock() = Some((RDKafkaErrorCode::Authentication, refusal));
@@ -134,6 +131,13 @@ pub fn create<T: FromClientConfigAndContext<Context>>(
         .map(|(name, value)| (name.as_str(), value.expose()))
         .filter(|(name, _)| !oauth::is_ours(name));
     let mut config = ClientConfig::new();
+    // The OpenSSL that is built in heeds these, but does not know where the system keeps its CA certificates.
+    if ["SSL_CERT_FILE", "SSL_CERT_DIR"]
+        .into_iter()
+        .all(|name| std::env::var_os(name).is_none_or(|path| path.is_empty()))
+    {
+        config.set("ssl.ca.location", "probe");
+    }
     for (name, value) in DEFAULTS.into_iter().chain(tuning.iter().copied()).chain(users).chain(fixed.iter().copied()) {
         config.set(name, value);
     }
@@ -148,7 +152,8 @@ pub fn create<T: FromClientConfigAndContext<Context>>(
         secrets: secrets.clone(),
         trouble: Mutex::new(None),
         group_denied: AtomicBool::new(false),
-        login: Login::new(kafka)?.map(|login| (login, Mutex::new(Instant::now()))),
+        login: Login::new(kafka)?,
+        token: Mutex::new(None),
         rebalances: Mutex::new(None),
     };
     config.create_with_context(context).map_err(|error| match error {
