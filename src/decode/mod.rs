@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow};
 use extractor::Extractor;
 use formats::{Fault, Reader};
 use paths::Node;
-pub use time::parse_time;
+pub use time::{epoch_seconds, parse_time};
 use walk::Survey;
 pub use walk::Surveyed;
 

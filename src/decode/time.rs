@@ -79,13 +79,18 @@ fn epoch(text: &[u8]) -> Option<i64> {
         [b'-', ..] => return None,
         _ => parse_number(text).filter(|&number| number >= 0.0)? as u64,
     };
-    let seconds = match number {
+    Some(epoch_seconds(number) as i64)
+}
+
+/// Tells seconds from milli-, micro- and nanoseconds by their magnitude.
+#[inline]
+pub fn epoch_seconds(number: u64) -> u64 {
+    match number {
         ..100_000_000_000 => number,
         100_000_000_000..100_000_000_000_000 => number / 1_000,
         100_000_000_000_000..100_000_000_000_000_000 => number / 1_000_000,
         _ => number / 1_000_000_000,
-    };
-    Some(seconds as i64)
+    }
 }
 
 fn at(date: Date, time: Option<Time>, offset: Option<Offset>) -> i64 {

@@ -2,10 +2,12 @@
 
 mod client;
 mod cluster;
+mod fetch;
 mod group;
 mod native;
 mod oauth;
 mod reader;
+mod record;
 mod sample;
 mod writer;
 
@@ -14,7 +16,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 pub use cluster::{Cluster, Topic, Topology};
 pub use group::{Group, Rebalance};
 pub use native::Message;
-pub use reader::{Item, Reader, Record, records};
+pub use reader::{Item, Reader};
+pub use record::{Record, records};
 pub use sample::{Coverage, Extent, sample};
 pub use writer::{EmbeddedBroker, Writer, create_topics};
 

@@ -4,7 +4,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_void};
-use std::ptr::null_mut;
+use std::ptr::{NonNull, null_mut};
 use std::slice;
 use std::time::Duration;
 
@@ -95,21 +95,49 @@ impl Drop for Queue {
     }
 }
 
+/// The binding forwards a client's events to its messages, where the batch call would swallow them.
+struct Queues {
+    messages: Queue,
+    events: Queue,
+}
+
+impl Queues {
+    fn split<C: ClientContext>(client: &Client<C>) -> Self {
+        // SAFETY: the client is valid, and forwarding to nothing ends the forwarding.
+        unsafe {
+            let messages = c::rd_kafka_queue_get_consumer(client.native_ptr());
+            assert!(!messages.is_null(), "a consumer with a group.id has a queue");
+            let events = c::rd_kafka_queue_get_main(client.native_ptr());
+            c::rd_kafka_queue_forward(events, null_mut());
+            Self { messages: Queue(messages), events: Queue(events) }
+        }
+    }
+}
+
+impl Drop for Queues {
+    /// A closing client discards unread messages only by way of its events, and waits until they are gone.
+    fn drop(&mut self) {
+        // SAFETY: both queues are valid.
+        unsafe { c::rd_kafka_queue_forward(self.events.0, self.messages.0) }
+    }
+}
+
 /// A consumer that hands over many messages per call, at half the cost of polling for each.
 /// It must not subscribe: the batch call swallows rebalances.
 pub struct BatchConsumer<C: ConsumerContext> {
     // Fields are dropped in this order.
     batch: Vec<Message>,
-    queue: Queue,
+    queues: Queues,
     consumer: BaseConsumer<C>,
 }
 
 impl<C: ConsumerContext> BatchConsumer<C> {
     pub fn new(consumer: BaseConsumer<C>) -> Self {
-        // SAFETY: the client is valid.
-        let queue = unsafe { c::rd_kafka_queue_get_consumer(consumer.client().native_ptr()) };
-        assert!(!queue.is_null(), "a consumer with a group.id has a queue");
-        Self { batch: Vec::with_capacity(BATCH), queue: Queue(queue), consumer }
+        Self { batch: Vec::with_capacity(BATCH), queues: Queues::split(consumer.client()), consumer }
+    }
+
+    pub fn into_consumer(self) -> BaseConsumer<C> {
+        self.consumer
     }
 
     pub fn consumer(&self) -> &BaseConsumer<C> {
@@ -120,15 +148,34 @@ impl<C: ConsumerContext> BatchConsumer<C> {
         &self.batch
     }
 
-    /// Replaces the batch with the messages that are ready, without waiting.
-    pub fn next_batch(&mut self) {
+    /// Replaces the batch with at most `limit` of the messages that are ready, without waiting.
+    pub fn next_batch(&mut self, limit: usize) {
+        let limit = limit.clamp(1, BATCH);
         self.batch.clear();
         // SAFETY: the vector has room for `BATCH` pointers, `Message` is one, and the call says
         // how many it has written.
         unsafe {
-            let count = c::rd_kafka_consume_batch_queue(self.queue.0, 0, self.batch.as_mut_ptr().cast(), BATCH);
+            let count =
+                c::rd_kafka_consume_batch_queue(self.queues.messages.0, 0, self.batch.as_mut_ptr().cast(), limit);
             self.batch.set_len(count.max(0) as usize);
         }
+    }
+
+    /// How many messages wait behind the batch.
+    pub fn queued(&self) -> usize {
+        // SAFETY: the queue is valid.
+        unsafe { c::rd_kafka_queue_length(self.queues.messages.0) }
+    }
+
+    /// Takes the errors that concern no one partition, without waiting.
+    pub fn errors(&self) -> impl Iterator<Item = String> {
+        // SAFETY: the queue is valid, and any event has an error text, which is copied while it lives.
+        std::iter::from_fn(|| unsafe {
+            let event = NonNull::new(c::rd_kafka_queue_poll(self.queues.events.0, 0))?.as_ptr();
+            let text = CStr::from_ptr(c::rd_kafka_event_error_string(event)).to_string_lossy().into();
+            c::rd_kafka_event_destroy(event);
+            Some(text)
+        })
     }
 
     /// As of the latest fetch, without asking the broker.

@@ -1,64 +1,30 @@
 //! Reads chosen partitions of one topic.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::CString;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
-use prefetch_index::prefetch_index;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::client::{self, Context};
+use super::fetch::{FetchSize, Ready};
 use super::native::{BatchConsumer, Message};
 use crate::config::Kafka;
-use crate::decode::Envelope;
 use crate::engine::Seconds;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
-const FRESH_SECONDS: Seconds = 10;
-const PREFETCH_RECORDS: usize = 4;
-
-/// Small fetches keep the prefetched records few, and in the cache. Each partition gets its share.
-const FETCH_BYTES: u32 = 768 << 10;
-const MIN_PARTITION_FETCH_BYTES: u32 = 64 << 10;
-
-#[derive(Clone, Copy)]
-pub struct Record<'a> {
-    message: &'a Message,
-    now: Seconds,
-}
-
-impl<'a> Record<'a> {
-    pub fn offset(&self) -> i64 {
-        self.message.offset()
-    }
-
-    pub fn payload(&self) -> Option<&'a [u8]> {
-        self.message.payload()
-    }
-}
-
-impl Envelope for Record<'_> {
-    fn key(&self) -> Option<&[u8]> {
-        self.message.key()
-    }
-
-    fn header(&self, name: &str) -> Option<&[u8]> {
-        self.message.header(name)
-    }
-
-    fn timestamp(&self) -> Option<Seconds> {
-        let ms = self.message.timestamp_ms();
-        (ms > 0).then(|| (ms / 1000).try_into().unwrap_or(Seconds::MAX))
-    }
-
-    fn is_fresh(&self) -> bool {
-        self.timestamp().is_some_and(|time| time.abs_diff(self.now) <= FRESH_SECONDS)
-    }
-}
+/// What librdkafka allocates for a record, beside its content.
+const RECORD_OVERHEAD: usize = 320;
+/// The batches of most producers fit. A partition whose share is less gives nothing unless it comes first.
+const MIN_PARTITION_FETCH_BYTES: usize = 1 << 20;
+/// The client no longer counts a batch as queued, and fetches more.
+const BATCH_BYTES: usize = 2 << 20;
+const NO_PARTITION: i32 = -1;
 
 /// The next thing that a partition has to give.
 pub enum Item<'a> {
@@ -67,6 +33,7 @@ pub enum Item<'a> {
     End(i64),
     /// The offset to read next no longer exists, and the partition has stopped.
     OutOfRange,
+    /// Comes again for as long as it lasts. Its partition may be -1.
     Trouble(String),
 }
 
@@ -76,57 +43,88 @@ impl Item<'_> {
     }
 }
 
-pub fn records(messages: &[Message], now: Seconds) -> impl Iterator<Item = Record<'_>> {
-    messages.iter().enumerate().map(move |(index, message)| {
-        // Another thread wrote the payloads, so they are not in this core's cache.
-        if let Some(coming) = messages.get(index + PREFETCH_RECORDS).and_then(Message::payload) {
-            [0, 64, 128].into_iter().for_each(|byte| prefetch_index(coming, byte));
-        }
-        Record { message, now }
-    })
+/// What a new client needs to carry on with a partition.
+struct Position {
+    next: i64,
+    at_end: bool,
+    paused: Cell<bool>,
+    /// As an earlier client knew it.
+    end: Option<i64>,
 }
 
 pub struct Reader {
     pub topic: String,
     c_topic: CString,
+    kafka: Kafka,
+    group: String,
+    partitions: u32,
     native: BatchConsumer<Context>,
+    /// `None` if the user has chosen one.
+    fetch_size: Option<FetchSize>,
+    positions: BTreeMap<i32, Position>,
+    /// The memory that each of the latest records took.
+    record_bytes: usize,
     /// How much of the batch has been dealt with.
     done: usize,
     /// Partitions that were stopped while the batch still held their messages.
     stale: Vec<i32>,
+    /// Why the client dropped a broker's answer. It comes before the batch.
+    dropped_answer: Option<String>,
+}
+
+fn connect(kafka: &Kafka, group: &str, partitions: u32, fetch_bytes: Option<usize>) -> Result<BatchConsumer<Context>> {
+    let size = fetch_bytes.unwrap_or_default();
+    let [whole, share, queued] =
+        [size, (size / partitions.max(1) as usize).max(MIN_PARTITION_FETCH_BYTES), (size / 96).max(8000)]
+            .map(|number| number.to_string());
+    let mut fixed = vec![
+        ("group.id", group),
+        ("enable.auto.commit", "false"),
+        ("enable.auto.offset.store", "false"),
+        ("isolation.level", "read_committed"),
+        ("auto.offset.reset", "error"),
+        ("enable.partition.eof", "true"),
+    ];
+    if fetch_bytes.is_some() {
+        // To a consumer the second is only a floor for the first. Larger records still come.
+        fixed.extend([("fetch.max.bytes", whole.as_str()), ("message.max.bytes", whole.as_str())]);
+    }
+    let mut tuning = vec![
+        ("queued.min.messages", queued.as_str()),
+        ("queued.max.messages.kbytes", "16384"),
+        ("fetch.queue.backoff.ms", "2"),
+        // A trickle of records is gathered for a moment, since each fetch costs more than a hundred of them.
+        ("fetch.min.bytes", "8192"),
+        ("fetch.wait.max.ms", "100"),
+    ];
+    // The property has two names.
+    if !kafka.properties.contains_key("fetch.message.max.bytes") {
+        tuning.push(("max.partition.fetch.bytes", &share));
+    }
+    // The group's client logs the same troubles.
+    let mut consumer: BaseConsumer<Context> = client::create(kafka, &tuning, &fixed, RDKafkaLogLevel::Emerg)?;
+    let thread = std::thread::current();
+    consumer.set_nonempty_callback(move || thread.unpark());
+    Ok(BatchConsumer::new(consumer))
 }
 
 impl Reader {
     /// Unparks the calling thread when there is something to read. Never joins `group`.
     pub fn new(kafka: &Kafka, group: &str, topic: &str, partitions: u32) -> Result<Self> {
-        let fixed = [
-            ("group.id", group),
-            ("enable.auto.commit", "false"),
-            ("enable.auto.offset.store", "false"),
-            ("isolation.level", "read_committed"),
-            ("auto.offset.reset", "error"),
-            ("enable.partition.eof", "true"),
-        ];
-        let partition_bytes = (FETCH_BYTES / partitions.max(1)).max(MIN_PARTITION_FETCH_BYTES).to_string();
-        let tuning = &[
-            ("max.partition.fetch.bytes", partition_bytes.as_str()),
-            ("queued.min.messages", "8000"),
-            ("queued.max.messages.kbytes", "16384"),
-            ("fetch.queue.backoff.ms", "2"),
-            // A trickle of records is gathered for a moment, since each fetch costs more than a hundred of them.
-            ("fetch.min.bytes", "8192"),
-            ("fetch.wait.max.ms", "100"),
-        ];
-        // The batch call would print the log itself. The group's client reports the same troubles.
-        let mut consumer: BaseConsumer<Context> = client::create(kafka, tuning, &fixed, RDKafkaLogLevel::Emerg)?;
-        let thread = std::thread::current();
-        consumer.set_nonempty_callback(move || thread.unpark());
+        let fetch_size = (!kafka.properties.contains_key("fetch.max.bytes")).then(|| FetchSize::new(Instant::now()));
         Ok(Self {
             topic: topic.into(),
             c_topic: CString::new(topic)?,
-            native: BatchConsumer::new(consumer),
+            kafka: kafka.clone(),
+            group: group.into(),
+            partitions,
+            native: connect(kafka, group, partitions, fetch_size.as_ref().map(FetchSize::bytes))?,
+            fetch_size,
+            positions: BTreeMap::new(),
+            record_bytes: BATCH_BYTES,
             done: 0,
             stale: Vec::new(),
+            dropped_answer: None,
         })
     }
 
@@ -139,11 +137,14 @@ impl Reader {
     }
 
     pub fn start(&mut self, partition: i32, offset: i64) -> Result<()> {
-        Ok(self.native.consumer().incremental_assign(&self.list([(partition, Offset::Offset(offset))])?)?)
+        self.native.consumer().incremental_assign(&self.list([(partition, Offset::Offset(offset))])?)?;
+        self.positions.insert(partition, Position { next: offset, at_end: false, paused: false.into(), end: None });
+        Ok(())
     }
 
     pub fn stop(&mut self, partition: i32) -> Result<()> {
         self.stale.push(partition);
+        self.positions.remove(&partition);
         // A pause would outlast the assignment.
         self.resume(partition)?;
         Ok(self.native.consumer().incremental_unassign(&self.list([(partition, Offset::Invalid)])?)?)
@@ -151,10 +152,12 @@ impl Reader {
 
     /// What the batch already holds of the partition is still handed over.
     pub fn pause(&self, partition: i32) -> Result<()> {
+        self.positions.get(&partition).inspect(|position| position.paused.set(true));
         Ok(self.native.consumer().pause(&self.list([(partition, Offset::Invalid)])?)?)
     }
 
     pub fn resume(&self, partition: i32) -> Result<()> {
+        self.positions.get(&partition).inspect(|position| position.paused.set(false));
         Ok(self.native.consumer().resume(&self.list([(partition, Offset::Invalid)])?)?)
     }
 
@@ -164,33 +167,110 @@ impl Reader {
             .iter()
             .take_while(|message| self.stale.contains(&message.partition()))
             .count();
-        if self.done == self.native.batch().len() {
-            client::stay_logged_in(self.native.consumer().client());
-            self.native.next_batch();
-            self.done = 0;
-            self.stale.clear();
+        if self.done == self.native.batch().len() && self.dropped_answer.is_none() {
+            self.next_batch();
+        }
+        if let Some(why) = &self.dropped_answer {
+            return Some((NO_PARTITION, Item::Trouble(why.clone())));
         }
         let rest = &self.native.batch()[self.done..];
         let first = rest.first()?;
+        let text =
+            || self.native.consumer().context().redact(&String::from_utf8_lossy(first.payload().unwrap_or_default()));
         let item = match first.notice() {
             None => Item::Records(
                 rest.chunk_by(|one, next| one.partition() == next.partition() && next.notice().is_none()).next()?,
             ),
             Some(RDKafkaErrorCode::PartitionEOF) => Item::End(first.offset()),
             Some(RDKafkaErrorCode::AutoOffsetReset) => Item::OutOfRange,
-            Some(_) => Item::Trouble(
-                self.native.consumer().context().redact(&String::from_utf8_lossy(first.payload().unwrap_or_default())),
-            ),
+            Some(RDKafkaErrorCode::BadCompression) => Item::Trouble(format!(
+                "partition {} waits at offset {}, where a batch is damaged or too large to decompress; raise kafka.properties.\"receive.message.max.bytes\", or delete the records up to there",
+                first.partition(),
+                first.offset()
+            )),
+            Some(_) => Item::Trouble(text()),
         };
         Some((first.partition(), item))
     }
 
     pub fn consumed(&mut self, messages: usize) {
+        if messages == 0 || self.dropped_answer.take().is_some() {
+            return;
+        }
         self.done += messages;
+        let last = &self.native.batch()[self.done - 1];
+        if let Some(position) = self.positions.get_mut(&last.partition()) {
+            match last.notice() {
+                None => (position.next, position.at_end) = (last.offset() + 1, false),
+                Some(RDKafkaErrorCode::PartitionEOF) => position.at_end = true,
+                Some(_) => {}
+            }
+        }
     }
 
+    fn next_batch(&mut self) {
+        client::stay_logged_in(self.native.consumer().client());
+        // The client would ask again and again, and no other client meets this error.
+        if self.native.errors().any(|why| why.contains("receive.message.max.bytes")) {
+            self.dropped_answer =
+                Some("a batch is too large to receive; raise kafka.properties.\"receive.message.max.bytes\"".into());
+        }
+        self.native.next_batch(BATCH_BYTES / self.record_bytes);
+        self.done = 0;
+        self.stale.clear();
+
+        let ready = self.measure();
+        let Some(mut size) = self.fetch_size.take() else { return };
+        let before = size.bytes();
+        size.observe(Instant::now(), ready, || self.lag());
+        if size.bytes() != before {
+            tracing::debug!(topic = self.topic, bytes = size.bytes(), "changing the size of fetches");
+            if let Err(error) = self.reconnect(size.bytes()) {
+                tracing::warn!(topic = self.topic, %error, "cannot change the size of fetches");
+            }
+        }
+        self.fetch_size = Some(size);
+    }
+
+    /// The queue's records are taken to be like the batch's.
+    fn measure(&mut self) -> Ready {
+        let batch = self.native.batch();
+        let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
+        let content: usize = batch.iter().map(|message| length(message.key()) + length(message.payload())).sum();
+        let Some(each) = content.checked_div(batch.len()) else { return Ready::default() };
+        self.record_bytes = each + RECORD_OVERHEAD;
+        let records = batch.len() + self.native.queued();
+        Ready { records, bytes: records * self.record_bytes }
+    }
+
+    /// The records that could be fetched now, so not those behind an open transaction.
+    fn lag(&self) -> u64 {
+        let fetching = self.positions.iter().filter(|(_, position)| !position.at_end && !position.paused.get());
+        fetching
+            .filter_map(|(&partition, position)| u64::try_from(self.known_end(partition)? - position.next).ok())
+            .sum()
+    }
+
+    /// Hands every partition to a new client, which fetches again whatever has not been consumed.
+    fn reconnect(&mut self, fetch_bytes: usize) -> Result<()> {
+        let new = connect(&self.kafka, &self.group, self.partitions, Some(fetch_bytes))?;
+        client::stay_logged_in(new.consumer().client());
+        let offset = |(&partition, position): (&i32, &Position)| (partition, Offset::Offset(position.next));
+        new.consumer().incremental_assign(&self.list(self.positions.iter().map(offset))?)?;
+        new.consumer()
+            .pause(&self.list(self.positions.iter().filter(|(_, position)| position.paused.get()).map(offset))?)?;
+        for (&partition, position) in &mut self.positions {
+            position.end = self.native.known_end(&self.c_topic, partition).or(position.end);
+        }
+        // Closing waits for the brokers.
+        let old = std::mem::replace(&mut self.native, new).into_consumer();
+        std::thread::spawn(|| drop(old));
+        Ok(())
+    }
+
+    /// The high watermark of the latest fetch.
     pub fn known_end(&self, partition: i32) -> Option<i64> {
-        self.native.known_end(&self.c_topic, partition)
+        self.native.known_end(&self.c_topic, partition).or_else(|| self.positions.get(&partition)?.end)
     }
 
     /// The first and the next offset of each partition, counting committed records only.

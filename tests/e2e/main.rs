@@ -4,6 +4,7 @@ mod alerts;
 mod check;
 mod counting;
 mod crashes;
+mod fetching;
 mod install;
 mod monitoring;
 mod peers;

@@ -30,6 +30,8 @@ pub struct Broker {
 pub struct Extras<'a> {
     /// Each with its name, protocol and port.
     pub listeners: &'a [(&'a str, &'a str, u16)],
+    /// A listener's port, and the one that clients are sent to in its place.
+    pub proxy: Option<(u16, u16)>,
     pub properties: &'a str,
     pub format_options: &'a [&'a str],
     pub java_options: Option<&'a [&'a str]>,
@@ -46,6 +48,10 @@ impl Broker {
         let addresses: Vec<_> = listeners.iter().map(|(name, _, port)| format!("{name}://127.0.0.1:{port}")).collect();
         let protocols: Vec<_> = listeners.iter().map(|(name, protocol, _)| format!("{name}:{protocol}")).collect();
         let (addresses, protocols, data) = (addresses.join(","), protocols.join(","), folder.path().join("data"));
+        let advertised = match extras.proxy {
+            Some((port, proxy)) => addresses.replace(&format!(":{port}"), &format!(":{proxy}")),
+            None => addresses.clone(),
+        };
         let properties = format!(
             "process.roles=broker,controller
             node.id=1
@@ -53,7 +59,7 @@ impl Broker {
             controller.listener.names=CONTROLLER
             inter.broker.listener.name=PLAINTEXT
             listeners={addresses},CONTROLLER://127.0.0.1:{controller}
-            advertised.listeners={addresses}
+            advertised.listeners={advertised}
             listener.security.protocol.map={protocols},CONTROLLER:PLAINTEXT
             log.dirs={}
             log.retention.ms=-1
