@@ -6,6 +6,7 @@ mod counting;
 mod crashes;
 mod faults;
 mod feeds;
+mod fetching;
 mod install;
 mod monitoring;
 mod peers;

@@ -12,6 +12,7 @@ mod harness;
 mod limits;
 mod mapping;
 mod recovery;
+mod registry;
 mod scores;
 #[path = "../support/mod.rs"]
 mod support;
