@@ -72,6 +72,6 @@ impl Cursor {
     }
 
     pub fn is_caught_up(&self, now: Seconds, uptime: Seconds) -> bool {
-        self.at_end || (self.next >= self.first_end && self.lag_seconds(now, uptime) <= AS_GOOD_AS_NOW)
+        self.at_end || (self.next > self.first_end && self.lag_seconds(now, uptime) <= AS_GOOD_AS_NOW)
     }
 }

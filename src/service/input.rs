@@ -15,6 +15,8 @@ use crate::engine::Seconds;
 use crate::kafka::{Item, Reader, Topology};
 
 const RETRY: Duration = Duration::from_secs(1);
+/// A partition that cannot be read says so again sooner than this.
+const TROUBLE_LASTS: Duration = Duration::from_secs(40);
 /// Working out the backlog visits every partition, which is too much for every few records.
 const BACKLOG_EVERY: usize = 512;
 
@@ -27,6 +29,7 @@ pub struct Input {
     pacer: Pacer,
     /// Set while a record waits for the schema registry.
     held_until: Option<Instant>,
+    failed_at: Option<Instant>,
     trouble: Trouble,
 }
 
@@ -46,12 +49,15 @@ impl Input {
             decoder: Decoder::for_topic(task, streams, config.registry.as_ref())?,
             pacer: Pacer::default(),
             held_until: None,
+            failed_at: None,
             trouble: Trouble::default(),
         })
     }
 
     pub fn obstacle(&self) -> Option<String> {
-        self.held_until.and(self.trouble.message())
+        self.trouble
+            .message()
+            .filter(|_| self.held_until.is_some() || self.failed_at.is_some_and(|at| at.elapsed() < TROUBLE_LASTS))
     }
 
     /// Reads a little, unless this topic is ahead of the other. False if there was nothing to do.
@@ -117,6 +123,7 @@ impl Input {
             }
             (Item::Trouble(why), _) => {
                 self.reader.consumed(length);
+                self.failed_at = Some(Instant::now());
                 bail!("cannot read the topic {:?}: {why}", self.reader.topic);
             }
             (_, None) => self.reader.consumed(length),

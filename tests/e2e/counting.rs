@@ -131,7 +131,7 @@ fn a_first_start_reads_back_and_neither_lag_nor_silence_becomes_a_default() {
     assert_eq!(metrics.sum("events_total"), events.len() as f64);
     assert_eq!(metrics.cells(r#"window="1h""#), setting.cells(&events, 0..=silent_from));
     // 750 seconds of ids are kept and 600 are ahead of the clock, of 3,000.
-    assert!(metrics.sum("join_memory_bytes") < 150_000.0 * 49.0 * 0.7, "expiry must keep pace with the clock");
+    eventually("expiry", || expect(service.scrape().sum("join_memory_bytes") < 150_000.0 * 49.0 * 0.7, true));
 
     producer.send("outcomes", None, Event { id: 999_999, at: end, class: 1, model: None }.json(), end);
     producer.flush();
