@@ -295,6 +295,13 @@ impl Reader {
         self.offsets(self.native.consumer().committed_offsets(list, TIMEOUT))
     }
 
+    /// Other failures, such as a coordinator that is still loading, pass by themselves.
+    pub fn is_group_denied(&self) -> bool {
+        let error = self.committed(&[0]).err();
+        let code = error.and_then(|error| error.downcast_ref::<rdkafka::error::KafkaError>()?.rdkafka_error_code());
+        code == Some(rdkafka::error::RDKafkaErrorCode::GroupAuthorizationFailed)
+    }
+
     fn look_up(&self, partitions: &[i32], time: Offset) -> Result<BTreeMap<i32, i64>> {
         let list = self.list(partitions.iter().map(|&partition| (partition, time)))?;
         self.offsets(self.native.consumer().offsets_for_times(list, TIMEOUT))

@@ -6,7 +6,7 @@ mod streams;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use sample::Sample;
 
@@ -129,8 +129,8 @@ fn check(config: &Config, task: &Task, cluster: &Cluster, options: &Options) -> 
 fn check_start(config: &Config, task: &Task, topology: &Topology) -> Result<()> {
     topology.check_co_partitioning(task)?;
     let group = config.kafka.group_of(&task.name);
-    let offsets = Reader::new(&config.kafka, &group, &task.predictions.topic, 1)?.committed(&[0]);
-    offsets.with_context(|| format!("cannot use the group {group:?}; the login needs Read on it"))?;
+    let reader = Reader::new(&config.kafka, &group, &task.predictions.topic, 1)?;
+    ensure!(!reader.is_group_denied(), "cannot use the group {group:?}; the login needs Read on it");
     existing_folder(&config.state, &config.kafka.group, &task.name).map_or(Ok(()), |folder| {
         Archive::new(folder, task.co_partitioned.then_some(0)).check(|header| resume::judge(task, topology, header))
     })
