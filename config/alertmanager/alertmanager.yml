@@ -10,11 +10,14 @@ route:
       receiver: team
       repeat_interval: 24h
 
-# No rule here mutes a model's alert for a pipeline's. The alert rules already keep a new one from
-# starting, and one that is firing must not go quiet.
+# No rule here mutes a model's alert for a pipeline's. The service itself opens none on counts that
+# are corrupt, and one that is firing must not go quiet.
 inhibit_rules:
   - source_matchers: [alertname="RecallDrop"]
-    target_matchers: [alertname=~"PrecisionDrop|RecallBelowFloor|OneClassPredicted"]
+    target_matchers: [alertname=~"PrecisionDrop|RecallBelowFloor|OneClassPredicted|FlagRateShift"]
+    equal: [task, model, version]
+  - source_matchers: [alertname="OneClassPredicted"]
+    target_matchers: [alertname="FlagRateShift"]
     equal: [task, model, version]
   - source_matchers: [alertname="KafkaUnreachable"]
     target_matchers: [alertname=~"PredictionsStopped|OutcomesStopped|ConsumerLag|ShardsIncomplete"]

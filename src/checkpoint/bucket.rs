@@ -108,6 +108,11 @@ impl Store for Bucket {
         self.runtime.block_on(self.upload(&self.path(name), spool))
     }
 
+    fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
+        self.runtime.block_on(self.store.put(&self.path(name), bytes.into()))?;
+        Ok(())
+    }
+
     fn delete(&self, name: &str) -> Result<()> {
         match self.runtime.block_on(self.store.delete(&self.path(name))) {
             Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),

@@ -5,6 +5,7 @@
 use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Write};
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -92,6 +93,37 @@ fn array<const N: usize>(input: &mut impl Read) -> io::Result<[u8; N]> {
     input.read_exact(&mut bytes).map(|()| bytes)
 }
 
+fn write_header(out: &mut impl Write, header: &impl Serialize) -> io::Result<()> {
+    let header = postcard::to_stdvec(header).map_err(io::Error::other)?;
+    out.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
+    // The version has a block to itself, which every later format must keep.
+    out.flush()?;
+    out.write_all(&(header.len() as u64).to_le_bytes())?;
+    out.write_all(&header)
+}
+
+/// The format's version, and the header's bytes.
+fn read_header(input: &mut impl Read) -> Result<(u32, Vec<u8>), ReadError> {
+    let version = match (array(input)? == *MAGIC, u32::from_le_bytes(array(input)?)) {
+        (true, version @ 1..=VERSION) => version,
+        (true, version) if version > VERSION => return Err(ReadError::Newer(version)),
+        _ => return Err(ReadError::Damaged),
+    };
+    let (length, mut header) = (u64::from_le_bytes(array(input)?), Vec::new());
+    input.take(length).read_to_end(&mut header)?;
+    Ok((version, header))
+}
+
+/// A value in the layout of a checkpoint that has no rows.
+pub fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut blocks = Blocks::new(Vec::new());
+    write_header(&mut blocks, value).map(|()| blocks.inner)
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ReadError> {
+    postcard::from_bytes(&read_header(&mut Blocks::new(bytes))?.1).map_err(|_| ReadError::Damaged)
+}
+
 /// A checkpoint whose header has been written, and whose rows come next.
 pub struct Writer<W: Write> {
     out: BufWriter<Blocks<W>>,
@@ -102,19 +134,9 @@ impl<W: Write> Writer<W> {
     pub fn begin(out: W, progress: &Progress, engine: &mut Engine) -> io::Result<Self> {
         let (saved, rows) = engine.save();
         let mut writer = Self { out: BufWriter::with_capacity(BLOCK_BYTES, Blocks::new(out)), rows };
-        writer
-            .write_header(&Header { progress: progress.clone(), engine: saved })
+        write_header(&mut writer.out, &Header { progress: progress.clone(), engine: saved })
             .inspect_err(|_| writer.abandon(engine))?;
         Ok(writer)
-    }
-
-    fn write_header(&mut self, header: &Header) -> io::Result<()> {
-        let header = postcard::to_stdvec(header).map_err(io::Error::other)?;
-        self.out.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
-        // The version has a block to itself, which every later format must keep.
-        self.out.flush()?;
-        self.out.write_all(&(header.len() as u64).to_le_bytes())?;
-        self.out.write_all(&header)
     }
 
     /// Writes a little more. True once all is written.
@@ -138,20 +160,15 @@ impl<W: Write> Writer<W> {
 /// A checkpoint whose header has been read, and whose rows come next.
 pub struct Opened<R> {
     pub header: Header,
+    pub version: u32,
     rows: Blocks<BufReader<R>>,
 }
 
 pub fn open<R: Read>(input: R) -> Result<Opened<R>, ReadError> {
     let mut input = Blocks::new(BufReader::new(input));
-    let version = match (array(&mut input)? == *MAGIC, u32::from_le_bytes(array(&mut input)?)) {
-        (true, version @ 1..=VERSION) => version,
-        (true, version) if version > VERSION => return Err(ReadError::Newer(version)),
-        _ => return Err(ReadError::Damaged),
-    };
-    let (length, mut header) = (u64::from_le_bytes(array(&mut input)?), Vec::new());
-    input.by_ref().take(length).read_to_end(&mut header)?;
+    let (version, header) = read_header(&mut input)?;
     let header = if version == 1 { postcard::from_bytes(&header).map(migrate) } else { postcard::from_bytes(&header) };
-    Ok(Opened { header: header.map_err(|_| ReadError::Damaged)?, rows: input })
+    Ok(Opened { header: header.map_err(|_| ReadError::Damaged)?, version, rows: input })
 }
 
 fn migrate((progress, engine): (ProgressFormat1, SavedFormat1)) -> Header {

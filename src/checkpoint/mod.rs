@@ -5,6 +5,7 @@
 
 mod bucket;
 mod format;
+pub mod object;
 mod store;
 
 use std::fmt;
@@ -20,6 +21,8 @@ pub use store::{Store, existing_folder, open_store};
 use crate::engine::{Engine, Rules};
 use crate::progress::Progress;
 
+/// The rules that came with format 1 cannot tell that they are out of date.
+const FORMAT_1_STEP: &str = "this state is from streameval 0.1.0, whose Prometheus rules raise no model alert with this version. Replace them and the dashboards with those of this version; CHANGELOG.md has the steps";
 const NEWER_MEND: &str = "Run the newer version that wrote it";
 
 /// Sorts by how far along the input a checkpoint is.
@@ -132,7 +135,12 @@ impl Archive {
         for name in self.names()? {
             let restored = match format::open(self.store.open(&name.to_string()).with_context(|| self.unreadable())?) {
                 Ok(opened) => match judge(&opened.header) {
-                    Verdict::Restore => opened.restore(rules.clone()),
+                    Verdict::Restore => {
+                        if opened.version == 1 {
+                            tracing::warn!("{FORMAT_1_STEP}");
+                        }
+                        opened.restore(rules.clone())
+                    }
                     Verdict::Ignore => continue,
                     Verdict::Refuse { cause, mend } => return Err(self.unfit(cause, mend)),
                 },

@@ -1,7 +1,7 @@
 //! Where checkpoints are kept, and the plainest such place: a folder.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
+use std::io::{ErrorKind, Read, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use super::bucket::Bucket;
 const UNSAFE_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 pub const UNFINISHED: &str = ".unfinished";
 
-/// A flat set of immutable objects: the checkpoints of one task.
+/// A flat set of objects: the state of one task.
 pub trait Store: Send + Sync {
     /// Where that is, for messages.
     fn location(&self) -> String;
@@ -23,6 +23,8 @@ pub trait Store: Send + Sync {
     fn spool(&self, name: &str) -> Result<File>;
     /// Makes a spooled object durable, and only then visible.
     fn commit(&self, name: &str, spool: File) -> Result<()>;
+    /// Stores a whole object at once, in the place of any with that name.
+    fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()>;
     /// Also removes what an object that was never committed has left behind.
     fn delete(&self, name: &str) -> Result<()>;
 }
@@ -87,6 +89,15 @@ impl Store for Folder {
         spool.sync_all()?;
         fs::rename(self.unfinished(name), self.0.join(name))?;
         Ok(File::open(&self.0)?.sync_all()?)
+    }
+
+    fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
+        fs::create_dir_all(&self.0)?;
+        // One name for each kind of object, so that a crash leaves no more than one file behind.
+        let kind = name.rsplit_once('-').map_or(name, |(_, kind)| kind.trim_start_matches(char::is_numeric));
+        let mut file = File::create(self.unfinished(kind))?;
+        file.write_all(&bytes).and_then(|()| file.sync_all())?;
+        Ok(fs::rename(self.unfinished(kind), self.0.join(name))?)
     }
 
     fn delete(&self, name: &str) -> Result<()> {

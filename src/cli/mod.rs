@@ -3,6 +3,8 @@
 mod check;
 mod demo;
 mod eval;
+mod files;
+mod replay;
 
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
@@ -32,6 +34,8 @@ enum Command {
     Demo(demo::Options),
     /// Score JSON Lines or CSV files with the same engine
     Eval(Box<eval::Options>),
+    /// Play files through time: recall by day, and every alert that would have opened
+    Replay(Box<replay::Options>),
     /// Validate the configuration, sample the topics and say what was understood
     Check(check::Options),
     /// Print completions for a shell
@@ -70,6 +74,7 @@ pub fn main() -> ExitCode {
         Command::Run(file) => file.load().and_then(Service::prepare).and_then(Service::run),
         Command::Demo(options) => demo::run(&options),
         Command::Eval(options) => eval::run(&options),
+        Command::Replay(options) => replay::run(&options),
         Command::Check(options) => check::run(&options),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -18,8 +18,8 @@ pub use connections::{Kafka, Registry};
 pub use field::{Field, Step, steps};
 pub use load::Override;
 pub use source::{Format, Source, key_of};
-pub use task::{ScoreOf, Task};
-pub use value::Secret;
+pub use task::{Acceptance, ScoreOf, Task};
+pub use value::{Secret, duration};
 
 use crate::engine::{MAX_NAME_BYTES, Stream};
 

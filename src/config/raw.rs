@@ -51,11 +51,20 @@ pub struct Task {
     pub wait: Option<String>,
     pub default_outcome: Option<Value>,
     pub min_recall: Option<f64>,
+    pub accept: Vec<Acceptance>,
     pub costs: Option<Costs>,
     pub segments: Option<Value>,
     pub co_partitioned: bool,
     pub predictions: Source,
     pub outcomes: Source,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Acceptance {
+    pub at: String,
+    pub model: Option<String>,
+    pub version: Option<String>,
 }
 
 #[derive(Default, Deserialize)]

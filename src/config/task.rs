@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use config::{Value, ValueKind};
+use serde::{Deserialize, Serialize};
 
-use super::value::{duration, list, text};
+use super::value::{duration, list, text, time};
 use super::{Field, Keyed, Source, raw};
 use crate::engine::{
     MAX_CLASSES, MAX_NAME_BYTES, MAX_SEGMENTS, Part, Rules, Seconds, Stream, TRUTH_WORDS, Window, without_zero_fraction,
@@ -25,12 +26,22 @@ pub enum ScoreOf {
     Prediction,
 }
 
+/// From this time on, the level that a version has is its normal one. Part of the stored format.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Acceptance {
+    pub at: Seconds,
+    /// `None` stands for all.
+    pub model: Option<String>,
+    pub version: Option<String>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Task {
     pub name: String,
     pub rules: Arc<Rules>,
     pub threshold: Option<f64>,
     pub score_of: ScoreOf,
+    pub accept: Vec<Acceptance>,
     pub co_partitioned: bool,
     pub predictions: Source,
     pub outcomes: Source,
@@ -145,8 +156,10 @@ impl Task {
             default_outcome,
             segments,
         };
+        let acceptance = |raw::Acceptance { at, model, version }| Ok(Acceptance { at: time(&at)?, model, version });
         Ok(Self {
             name,
+            accept: raw.accept.into_iter().map(acceptance).collect::<Result<_>>().key("accept")?,
             rules: Arc::new(rules),
             threshold: raw.threshold,
             score_of,

@@ -62,6 +62,11 @@ pub fn duration(text: &str) -> Result<Seconds> {
     Ok(seconds as Seconds)
 }
 
+pub fn time(text: &str) -> Result<Seconds> {
+    let seconds = text.parse::<jiff::Timestamp>().ok().and_then(|time| time.as_second().try_into().ok());
+    seconds.with_context(|| format!("{text:?} is not a time with a zone; write it like \"2026-03-01T12:00:00Z\""))
+}
+
 /// Text that is never printed.
 #[derive(Clone)]
 pub struct Secret(String);

@@ -40,6 +40,7 @@ impl Engine {
         let Some((model, version)) = source else { return self.tallies.add(at, Tally::RejectedOutcome) };
         if let Ok(version) = ModelVersion::new(model, version).and_then(|name| self.add_version(name)) {
             self.tallies.add_skew(&self.rules, at, version, skew);
+            self.count_skewed_minute(version, at);
         }
     }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::holders::Holders;
 use super::join::Row;
+use super::minutes::Label;
 use super::score::Score;
 use super::{Ledger, MAX_SEGMENTS, Seconds};
 
@@ -36,6 +37,9 @@ pub struct Change {
 #[derive(Default)]
 pub struct Journal {
     pub changes: Vec<Change>,
+    /// Filled only while `keeps_labels` is set.
+    pub labels: Vec<Label>,
+    pub keeps_labels: bool,
     /// From predictions to their first outcomes.
     pub delays: Vec<Seconds>,
     /// When the waits ended that first outcomes have missed, where the clock has yet to get there.
@@ -55,6 +59,13 @@ impl Journal {
         // Copied on its own, since seven bytes that pass through the stack stall the processor.
         let change = self.changes.push_mut(change);
         change.segments = prediction.segments;
+    }
+
+    #[inline(always)]
+    pub fn label(&mut self, prediction: &Row, at: Seconds, actual: u16, is_real: bool, delta: i8) {
+        let &Row { version, predicted, predicted_at, .. } = prediction;
+        let label = Label { at, predicted_at, version, predicted, actual, delta, is_real, segments: [0; MAX_SEGMENTS] };
+        self.labels.push_mut(label).segments = prediction.segments;
     }
 }
 

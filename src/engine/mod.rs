@@ -8,6 +8,7 @@ mod intake;
 mod join;
 mod journal;
 mod ledger;
+mod minutes;
 mod report;
 mod retire;
 mod rules;
@@ -27,9 +28,11 @@ pub use intake::Arrival;
 use join::{Join, Pairing};
 use journal::{Ahead, Fact, Journal};
 pub use ledger::{Ledger, StreamLedger};
+use minutes::Minutes;
+pub use minutes::{Batch, Count, Measure, Minute, Sealed, Slice, Subject};
 use parking_lot::RwLock;
-pub use report::{Counts, Model, Rankings, Report, Unfair, is_unfair_share};
-pub use rules::{FUTURE_SLACK, Rules, SPANS, Window};
+pub use report::{Counts, Model, Rankings, Report, Summary, Unfair, is_unfair_share};
+pub use rules::{FUTURE_SLACK, Rules, Window};
 pub use saved::{Saved, SavedFormat1, SavedRows};
 use tally::Tallies;
 pub use windows::SharedBoard;
@@ -52,6 +55,7 @@ pub struct Engine {
     placed: usize,
     ahead: Ahead,
     tallies: Tallies,
+    minutes: Minutes,
     first_prediction_at: Seconds,
     /// The clock when unneeded names were last looked for.
     retired_at: Seconds,
@@ -78,6 +82,7 @@ impl Engine {
             placed: 0,
             ahead: Ahead::default(),
             tallies: Tallies::default(),
+            minutes: Minutes::default(),
             first_prediction_at: Seconds::MAX,
             retired_at: clock,
             board: Arc::new(RwLock::new(Board::new(rules.clone(), clock))),
@@ -197,13 +202,16 @@ impl Engine {
                 self.tallies.add_skew(&self.rules, at, version, Skew::Conflict);
             }
         }
+        if self.journal.keeps_labels {
+            self.count_minutes();
+        }
         let (clock, memory) = (self.join.clock, &mut self.join.memory);
         board.advance(clock);
         while let Some(changes) = self.ahead.release(clock) {
             board.apply(&changes, self.positive);
         }
         self.ahead.hold(&mut self.journal.changes, clock);
-        memory.ahead_bytes = self.ahead.bytes();
+        memory.ahead_bytes = self.ahead.bytes() + self.minutes.bytes();
         board.apply(&self.journal.changes, self.positive);
         self.journal.changes.clear();
         self.journal.delays.drain(..).for_each(|delay| board.delays += u64::from(delay));

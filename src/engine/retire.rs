@@ -13,7 +13,8 @@ impl Engine {
             return;
         }
         self.retired_at = board.clock;
-        let (mut versions, mut classes) = (self.tallies.versions().collect::<HashSet<_>>(), HashSet::new());
+        let (mut versions, mut classes) =
+            (self.tallies.versions().chain(self.minutes.versions()).collect::<HashSet<_>>(), HashSet::new());
         for change in self.ahead.changes() {
             versions.insert(change.version);
             classes.insert(change.predicted);
@@ -21,19 +22,15 @@ impl Engine {
                 classes.insert(actual);
             }
         }
-        // The spans of the alerts may outlast the windows, but keep no place that is in demand.
         let (holders, is_full) = (&self.journal.holders, self.versions.is_full());
-        let within = |is_full| if is_full { self.rules.longest_window() } else { u32::MAX };
-        let counted =
-            board.series.iter().filter(|(_, series)| series.timeline.cells_within(within(is_full)).next().is_some());
+        let counted = board.series.iter().filter(|(_, series)| series.timeline.cells().next().is_some());
         versions.extend(counted.map(|(&number, _)| number));
         let retired = self.versions.retain(|number| versions.contains(&number) || holders.has_version(number));
         self.journal.ledger.retired_versions += if is_full { retired as u64 } else { 0 };
         board.set_versions(&self.versions);
 
         if self.rules.classes.is_none() {
-            let within = within(self.classes.is_full());
-            let cells = board.series.values().flat_map(|series| series.timeline.cells_within(within));
+            let cells = board.series.values().flat_map(|series| series.timeline.cells());
             classes.extend(cells.flat_map(|cell| cell.classes()));
             let configured = self.rules.default_outcome.iter().chain(&self.rules.only_outcome);
             classes.extend(configured.filter_map(|name| self.classes.find(name)));

@@ -6,10 +6,6 @@ use crate::quality::Costs;
 /// How far ahead of the wall clock an event may be dated.
 pub const FUTURE_SLACK: Seconds = 300;
 
-/// The windows that alerts weigh, whatever windows the user has chosen.
-pub const SPANS: [(&str, Seconds); 7] =
-    [("5m", 300), ("15m", 900), ("1h", 3600), ("2h", 7200), ("6h", 21_600), ("24h", 86_400), ("7d", 604_800)];
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Window {
     pub name: String,
@@ -49,12 +45,13 @@ impl Rules {
         self.horizon == Seconds::MAX
     }
 
-    /// The lengths of the windows and the spans together, rising.
-    pub fn tiers(&self) -> Vec<Seconds> {
-        let spans = SPANS.iter().map(|&(_, length)| length).filter(|_| !self.is_timeless());
-        std::collections::BTreeSet::from_iter(self.windows.iter().map(|window| window.length).chain(spans))
-            .into_iter()
-            .collect()
+    /// The same task with one window that holds everything and no horizon, but with times that matter.
+    pub fn endless(self) -> Self {
+        Self { horizon: Seconds::MAX - 1, ..self.timeless() }
+    }
+
+    pub fn window_lengths(&self) -> Vec<Seconds> {
+        self.windows.iter().map(|window| window.length).collect()
     }
 
     /// How long an id is kept.

@@ -40,6 +40,11 @@ impl Tallies {
         self.add(predicted_at.saturating_add(wait) / step * step, Tally::SkewedPrediction { version, skew });
     }
 
+    /// Those added since the last release.
+    pub fn fresh(&self) -> &[(Seconds, Tally, i64)] {
+        &self.fresh
+    }
+
     /// Hands over those that the clock has reached.
     pub fn release(&mut self, clock: Seconds, mut count: impl FnMut(Seconds, Tally, i64)) {
         for (at, tally, amount) in self.fresh.drain(..) {

@@ -1,5 +1,6 @@
 //! Which figures a window has. Every output format lists the same ones.
 
+use crate::detect::{Projection, Verdict};
 use crate::engine::{Counts, Model, Report};
 use crate::quality::{Average, Calibration, ClassCounts, Confusion, Ranking, ratio, wilson};
 
@@ -13,6 +14,7 @@ pub struct Figures<'a> {
     pub window: &'a str,
     pub scored: Ranking,
     pub estimate: Option<ClassCounts>,
+    projection: Option<Projection>,
     positive: Option<usize>,
     /// The class whose pairs are missing, or all but the one class that outcomes can have.
     blind_to: Option<Blind>,
@@ -27,7 +29,7 @@ enum Blind {
 }
 
 impl<'a> Figures<'a> {
-    pub fn of_windows(report: &'a Report, model: &'a Model) -> Vec<Self> {
+    pub fn of_windows(report: &'a Report, model: &'a Model, verdict: Option<&Verdict>) -> Vec<Self> {
         let rankings = model.rankings(&report.rules);
         let contradictions = rankings.contradictions();
         let windows = report.rules.windows.iter().zip(&model.windows).enumerate();
@@ -36,6 +38,7 @@ impl<'a> Figures<'a> {
                 let figures = Self::new(report, model, &window.name, counts);
                 Self {
                     blind_to: report.unfairness(model, position).map(|_| Blind::All).or(figures.blind_to),
+                    projection: verdict.and_then(|verdict| *verdict.projections.get(position)?),
                     ..figures
                 }
             })
@@ -53,7 +56,7 @@ impl<'a> Figures<'a> {
     }
 
     /// Without the figures that come from scores.
-    pub fn new(report: &'a Report, model: &'a Model, window: &'a str, counts: &'a Counts) -> Self {
+    fn new(report: &'a Report, model: &'a Model, window: &'a str, counts: &'a Counts) -> Self {
         let blind_to = match report.class(&report.rules.only_outcome) {
             Some(class) => Some(Blind::AllBut(class)),
             None => report.class(&report.rules.default_outcome).filter(|_| counts.lacks_defaults()).map(Blind::Class),
@@ -65,6 +68,7 @@ impl<'a> Figures<'a> {
             window,
             scored: Ranking::default(),
             estimate: None,
+            projection: None,
             positive: report.positive(),
             blind_to,
         }
@@ -108,12 +112,6 @@ impl<'a> Figures<'a> {
             ("f1", whole(confusion.average(average, ClassCounts::f1))),
             ("balanced_accuracy", whole(confusion.balanced_accuracy(if self.positive.is_some() { 2 } else { 1 }))),
         ]
-    }
-
-    /// The upper bound of the positive class's recall, or of that over all classes together.
-    pub fn recall_at_best(&self) -> Option<f64> {
-        let counts = self.counts.confusion.overall(self.positive);
-        wilson(counts.hits, counts.actual()).map(|(_, upper)| upper).filter(|_| self.is_fair())
     }
 
     pub fn of_class(&self, class: usize) -> [Figure; 3] {
@@ -161,6 +159,14 @@ impl<'a> Figures<'a> {
             ("precision_upper", precision.1),
             ("recall_lower", recall.0),
             ("recall_upper", recall.1),
+        ]);
+        let projection = self.projection.filter(|_| self.sees(positive));
+        let (projected, bounds) = projection.and_then(|projection| projection.recall).unzip();
+        figures.extend([
+            ("projected_recall", projected),
+            ("projected_recall_lower", bounds.map(|(lower, _)| lower)),
+            ("projected_recall_upper", bounds.map(|(_, upper)| upper)),
+            ("label_maturity", projection.map(|projection| projection.maturity)),
         ]);
         if self.is_whole() {
             self.add_from_scores(figures);

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::figures::{Figure, Figures};
+use crate::detect::Verdicts;
 use crate::engine::{Reason, Report, Stream};
 use crate::quality::{ClassCounts, Confusion};
 
@@ -73,9 +74,9 @@ pub fn of_events(report: &Report) -> Value {
     streams.collect::<Map<_, _>>().into()
 }
 
-pub fn of_report(task: &str, report: &Report) -> Value {
+pub fn of_report(task: &str, report: &Report, verdicts: &Verdicts) -> Value {
     let models = report.versions().map(|(name, model)| {
-        let windows: Vec<_> = Figures::of_windows(report, model).iter().map(of_window).collect();
+        let windows: Vec<_> = Figures::of_windows(report, model, verdicts.get(name)).iter().map(of_window).collect();
         json!({ "model": name.model, "version": name.version, "windows": windows })
     });
     json!({

@@ -1,7 +1,7 @@
 //! The ways in which counts leave the process.
 
+pub mod alerts;
 mod answers;
-pub mod evidence;
 pub mod figures;
 pub mod http;
 pub mod json;
@@ -11,4 +11,4 @@ mod status;
 pub mod table;
 pub mod terminal;
 
-pub use status::{Monitor, ShardStatus, TaskMonitor, TaskStatus};
+pub use status::{LeadStatus, Monitor, RemoteShard, ShardStatus, TaskMonitor, TaskStatus};

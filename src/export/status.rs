@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::config::Task;
+use crate::detect::{ShardMinutes, Verdicts};
 use crate::diagnosis::{self, Diagnosis, RejectionNotes};
-use crate::engine::{Report, Seconds, SharedBoard, Stream};
+use crate::engine::{Minute, Report, Seconds, SharedBoard, Stream, Summary};
 
 /// Producers that write in transactions nearly always have one open, but not for this long.
 const LONG_TRANSACTION: Seconds = 90;
@@ -43,11 +45,32 @@ pub struct TaskStatus {
     pub checkpoint_failures: u64,
     pub damaged_checkpoints: u64,
     pub rejections: RejectionNotes,
+    pub lead: LeadStatus,
+}
+
+/// What the owner of shard 0 knows beyond its own shards.
+#[derive(Clone, Default)]
+pub struct LeadStatus {
+    pub others: BTreeMap<u32, Arc<RemoteShard>>,
+    /// `None` until the detector has been restored.
+    pub verdicts: Option<Arc<Verdicts>>,
+    /// By stream, the first minute that the detector has not read.
+    pub position: [Minute; 2],
+}
+
+/// A shard that another replica owns.
+#[derive(Serialize, Deserialize)]
+pub struct RemoteShard {
+    pub summary: Arc<Summary>,
+    pub minutes: [ShardMinutes; 2],
+    pub ready: bool,
+    pub misplaced_ids: bool,
 }
 
 #[derive(Clone)]
 pub struct ShardStatus {
     pub board: SharedBoard,
+    pub minutes: [ShardMinutes; 2],
     pub memory_bytes: usize,
     pub short_of_memory: bool,
     /// Whether it has caught up once since it was restored.
@@ -76,7 +99,7 @@ pub struct ShardStatus {
 pub struct View<'a> {
     pub task: &'a Task,
     pub status: TaskStatus,
-    /// `None` on a standby.
+    /// `None` on a standby. It has models only on the replica that leads, and while all shards are there.
     pub report: Option<Report>,
 }
 
@@ -132,7 +155,26 @@ impl TaskStatus {
     }
 
     pub fn has_misplaced_ids(&self) -> bool {
-        self.restored().any(|shard| shard.misplaced_ids)
+        self.restored().any(|shard| shard.misplaced_ids) || self.others().any(|shard| shard.misplaced_ids)
+    }
+
+    /// Whether this replica is the one to export the task's figures and alerts.
+    pub fn leads(&self) -> bool {
+        self.shards.contains_key(&0)
+    }
+
+    pub fn verdicts(&self) -> Option<&Verdicts> {
+        self.lead.verdicts.as_deref().filter(|_| self.leads())
+    }
+
+    fn others(&self) -> impl Iterator<Item = &RemoteShard> {
+        self.lead.others.iter().filter(|(number, _)| !self.shards.contains_key(number)).map(|(_, shard)| &**shard)
+    }
+
+    /// Whether this replica leads, and has every shard's counts.
+    pub fn is_complete(&self) -> bool {
+        let shards = self.restored().count() + self.others().filter(|shard| shard.ready).count();
+        self.leads() && self.shard_count == Some(shards as u32)
     }
 
     fn holds_lease(&self) -> bool {
@@ -175,16 +217,23 @@ impl TaskMonitor {
         *self.status.lock() = TaskStatus { stopped: Some(why), ..TaskStatus::default() };
     }
 
-    pub fn view(&self) -> View<'_> {
+    /// Without the shards that another replica may have been given.
+    pub fn leased_status(&self) -> TaskStatus {
         let mut status = self.status.lock().clone();
         if !status.holds_lease() {
             status.shards.clear();
         }
+        status
+    }
+
+    pub fn view(&self) -> View<'_> {
+        let status = self.leased_status();
         let boards: Vec<_> = status.restored().map(|shard| shard.board.clone()).collect();
-        let mut report = (!boards.is_empty()).then(|| Report::of(&self.task.rules, &boards));
-        if let Some(report) = report.as_mut().filter(|_| status.has_misplaced_ids()) {
-            report.models.clear();
-        }
+        let others: Vec<_> = status.others().map(|shard| shard.summary.clone()).collect();
+        let report = (!boards.is_empty()).then(|| match status.is_complete() && !status.has_misplaced_ids() {
+            true => Report::with_others(&self.task.rules, &boards, &others),
+            false => Report::of_accounts(&self.task.rules, &boards),
+        });
         View { task: &self.task, status, report }
     }
 }

@@ -2,16 +2,18 @@
 
 use std::iter::once;
 
+use super::alerts;
 use super::figures::Figures;
 use super::terminal::{count, grid, heading, printable, share};
+use crate::detect::{Verdict, Verdicts};
 use crate::engine::{Model, ModelVersion, Report, Stream};
 
 /// With more classes, only the weakest are listed.
 const MAX_CLASS_ROWS: usize = 30;
 
-pub fn of_report(task: &str, report: &Report) -> String {
+pub fn of_report(task: &str, report: &Report, verdicts: &Verdicts) -> String {
     let mut sections: Vec<String> =
-        report.versions().flat_map(|(name, model)| of_model(task, report, name, model)).collect();
+        report.versions().flat_map(|(name, model)| of_model(task, report, name, model, verdicts.get(name))).collect();
     let streams = Stream::ALL.iter().zip(&report.ledger.streams).map(|(stream, counts)| {
         let numbers = counts.results().map(|(_, events)| events).into_iter().chain([counts.pending + counts.unmatched]);
         once(stream.name().into()).chain(numbers.map(|events| count(events as f64))).collect()
@@ -27,14 +29,18 @@ pub fn title(name: &ModelVersion) -> String {
     printable(&name.to_string())
 }
 
-fn of_model(task: &str, report: &Report, name: &ModelVersion, model: &Model) -> Vec<String> {
-    let windows = Figures::of_windows(report, model);
+fn of_model(task: &str, report: &Report, name: &ModelVersion, model: &Model, verdict: Option<&Verdict>) -> Vec<String> {
+    let windows = Figures::of_windows(report, model, verdict);
     let kind = report
         .rules
         .positive
         .as_ref()
         .map_or("macro averages".into(), |class| format!("positive class {}", printable(class)));
     let mut sections = vec![format!("Model {} (task {task}, {kind})\n", title(name)), overview(&windows)];
+    for (&alert, findings) in verdict.iter().flat_map(|verdict| &verdict.open) {
+        let lines = findings.iter().map(|finding| format!("    {}\n", printable(&alerts::of_finding(alert, finding))));
+        sections.push(format!("  {} is open:\n{}", alert.name(), lines.collect::<String>()));
+    }
     if let Some(longest) = windows.last().filter(|longest| longest.counts.confusion.pairs() > 0.0) {
         if windows.len() > 1 {
             sections.push(format!("  Over the last {}:\n", longest.window));

@@ -12,6 +12,11 @@ pub fn count(value: f64) -> String {
     indicatif::HumanCount(value as u64).to_string()
 }
 
+/// To the minute.
+pub fn time(seconds: u32) -> String {
+    jiff::Timestamp::from_second(seconds.into()).unwrap_or_default().strftime("%Y-%m-%d %H:%M UTC").to_string()
+}
+
 pub fn share(value: Option<f64>) -> String {
     value.map_or("-".into(), |value| format!("{value:.4}"))
 }

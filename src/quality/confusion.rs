@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::ratio;
 
 /// One class against the rest. Floats, since estimates hold fractions; whole counts stay exact.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ClassCounts {
     pub hits: f64,
     pub false_alarms: f64,

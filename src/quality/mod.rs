@@ -2,12 +2,10 @@
 
 mod calibration;
 mod confusion;
-mod noise;
 mod ranking;
 
 pub use calibration::{Calibration, log_loss};
 pub use confusion::{Average, ClassCounts, Confusion};
-pub use noise::{Scatter, Trials, burst, scatter};
 pub use ranking::{Costs, Ranking, ScoreBin};
 
 pub fn ratio(part: f64, whole: f64) -> Option<f64> {

@@ -5,11 +5,17 @@ use anyhow::Result;
 
 use crate::config::{Field, Task};
 use crate::decode::{Decoder, Envelope, Feed};
-use crate::engine::{Arrival, Engine, FUTURE_SLACK, Rejection, Seconds, Stream};
-use crate::progress::{Cursor, HostTime, Present, Progress, TopicProgress};
+use crate::detect::ShardMinutes;
+use crate::engine::{Arrival, Engine, FUTURE_SLACK, Minute, Rejection, Seconds, Stream};
+use crate::progress::{Cursor, HostTime, Present, Progress, SETTLE, TopicProgress};
 
 /// A clock that is less far ahead of the present waits for it, instead of being set back.
 const REWIND_FROM: Seconds = 60;
+
+/// How long a minute of a live feed stays open for stragglers.
+const LIVE_GRACE: Seconds = 10;
+/// With more minutes open than this, a shard is still working through the past.
+const CURRENT_MINUTES: Minute = 3;
 
 /// A Kafka record.
 pub trait Logged: Envelope {
@@ -28,7 +34,8 @@ pub struct Counter {
 }
 
 impl Counter {
-    pub fn new(task: &Task, engine: Engine, progress: Progress, host: HostTime) -> Self {
+    pub fn new(task: &Task, mut engine: Engine, progress: Progress, host: HostTime) -> Self {
+        engine.keep_minutes();
         Self { task: task.clone(), present: Present::new(host, progress.now), engine, progress, host, newest_record: 0 }
     }
 
@@ -171,6 +178,39 @@ impl Counter {
     pub fn expire_some(&mut self) {
         let expected = Stream::ALL.into_iter().filter(|&stream| self.expects(stream));
         self.engine.expire_some(expected.map(|stream| self.watermark(stream)).min().unwrap_or(0));
+    }
+
+    /// Seals the minutes that have been read, and returns by stream all that the detector may need.
+    pub fn seal(&mut self) -> [ShardMinutes; 2] {
+        let predictions @ (predictions_until, predictions_idle) = self.read_minutes(Stream::Predictions);
+        let labels = match self.read_minutes(Stream::Outcomes) {
+            _ if !self.expects(Stream::Outcomes) => predictions,
+            // A label also needs its prediction to have been read.
+            (until, _) if !predictions_idle && predictions_until < until => predictions,
+            outcomes => outcomes,
+        };
+        [(Stream::Predictions, predictions), (Stream::Outcomes, labels)].map(|(stream, (until, is_idle))| {
+            self.engine.seal(stream, until);
+            let newest = self.progress.watermarks[stream as usize].newest().unwrap_or(0);
+            let is_current = until > 0 && newest / 60 <= until + CURRENT_MINUTES;
+            ShardMinutes { sealed: self.engine.sealed(stream).clone(), is_idle, is_current: is_idle || is_current }
+        })
+    }
+
+    /// The minute before which a stream has been read, and whether it has no later event.
+    fn read_minutes(&self, stream: Stream) -> (Minute, bool) {
+        let watermark = &self.progress.watermarks[stream as usize];
+        let (time, newest) = (watermark.time(), watermark.newest());
+        match newest {
+            _ if !self.is_caught_up() => (time / 60, false),
+            None => (0, true),
+            Some(newest) if time >= newest => (newest / 60 + 1, true),
+            // A watermark that keeps pace shows that no backlog is draining. Only silence has to wait for it.
+            Some(newest) if time + SETTLE * 4 / 3 >= self.now() && !self.counts_silence() => {
+                (newest.min(self.now() - LIVE_GRACE).max(time) / 60, false)
+            }
+            Some(_) => (time / 60, false),
+        }
     }
 
     pub fn is_caught_up(&self) -> bool {

@@ -18,7 +18,7 @@ pub struct Crew {
     max_workers: usize,
     /// A shard stays with its worker, so that it is never restored while it is still being saved.
     placement: BTreeMap<u32, usize>,
-    news_sender: Sender<News>,
+    pub news_sender: Sender<News>,
     pub news: Receiver<News>,
 }
 

@@ -5,6 +5,7 @@ mod budget;
 pub mod counter;
 mod crew;
 mod input;
+mod lead;
 mod notices;
 mod pacer;
 mod reporter;
@@ -22,6 +23,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use budget::Budgets;
+use parking_lot::Mutex;
 use supervisor::Supervisor;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -31,7 +33,7 @@ use tokio::time::timeout;
 use crate::checkpoint::{Store, open_store};
 use crate::config::{Config, Task};
 use crate::decode;
-use crate::engine::Seconds;
+use crate::engine::{Minute, Seconds};
 use crate::export::terminal::printable;
 use crate::export::{Monitor, TaskMonitor, http};
 use crate::kafka::{Reader, wall_clock};
@@ -55,6 +57,8 @@ struct TaskContext {
     stopping: Arc<AtomicBool>,
     /// An uptime.
     kafka_answered_at: AtomicU32,
+    /// By stream, the position of the newest stored detector. Shards keep their minutes from there on.
+    detector_stored: Mutex<[Minute; 2]>,
 }
 
 impl TaskContext {
@@ -112,6 +116,7 @@ impl Service {
                 budgets: budgets.clone(),
                 stopping: stopping.clone(),
                 kafka_answered_at: AtomicU32::new(0),
+                detector_stored: Mutex::default(),
             }))?);
         }
         // A standby would otherwise learn of a bad property only when it is needed.

@@ -38,6 +38,15 @@ impl Trouble {
         }
     }
 
+    /// For an attempt, if one was made.
+    pub fn note(&mut self, task: &str, attempt: Option<anyhow::Result<()>>, recovery: &str) {
+        match attempt {
+            Some(Ok(())) => self.clear(task, recovery),
+            Some(Err(error)) => self.report(task, format!("{error:#}")),
+            None => {}
+        }
+    }
+
     pub fn message(&self) -> Option<String> {
         self.said.as_ref().map(|(message, _)| message.clone())
     }

@@ -210,6 +210,9 @@ impl Shard {
     pub fn tidy(&mut self) {
         self.share_memory();
         self.counter.expire_some();
+        for (stream, stored) in Stream::ALL.into_iter().zip(*self.context.detector_stored.lock()) {
+            self.counter.engine.release_minutes(stream, stored);
+        }
         self.counter.engine.fit_windows(|bytes| self.windows.allowance(bytes));
     }
 
@@ -227,7 +230,8 @@ impl Shard {
         }
     }
 
-    pub fn status(&self) -> ShardStatus {
+    pub fn status(&mut self) -> ShardStatus {
+        let minutes = self.counter.seal();
         let (counter, host) = (&self.counter, host_time());
         let Progress { topics, activity, watermarks, lost_at, misplaced_at, .. } = &counter.progress;
         let longest_lag = |at_end: bool| {
@@ -239,6 +243,7 @@ impl Shard {
         let outcomes = &watermarks[Stream::Outcomes as usize];
         ShardStatus {
             board: counter.engine.board(),
+            minutes,
             memory_bytes: counter.engine.memory_bytes(),
             short_of_memory: counter.engine.is_short_of_memory(),
             ready: self.ready,

@@ -10,6 +10,7 @@ use anyhow::{Result, anyhow};
 use super::TaskContext;
 use super::audit::{self, Audit};
 use super::crew::Crew;
+use super::lead;
 use super::notices::Trouble;
 use super::worker::{Command, News};
 use crate::kafka::{Group, Rebalance, Topology};
@@ -69,6 +70,7 @@ impl Supervisor {
 
     /// Returns once the service is stopping and every shard has been saved.
     pub fn run(&mut self) -> Result<()> {
+        let _lead = lead::start(self.context.clone(), self.crew.news_sender.clone())?;
         loop {
             let stopping = self.context.is_stopping();
             if stopping {

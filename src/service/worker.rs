@@ -271,13 +271,13 @@ impl Worker {
     }
 
     fn show_status(&mut self) {
-        let shards: Vec<_> = self.shards.iter().map(|(number, shard)| (number, shard.status())).collect();
+        let shards: Vec<_> = self.shards.iter_mut().map(|(&number, shard)| (number, shard.status())).collect();
         let trouble = self.starting.message().or_else(|| self.inputs.iter().find_map(Input::obstacle));
 
         let mut status = self.context.monitor.status.lock();
         for (number, shard) in shards {
             // The supervisor decides what is owned; a shard that it has taken away stays away.
-            status.shards.entry(*number).and_modify(|owned| *owned = Some(shard));
+            status.shards.entry(number).and_modify(|owned| *owned = Some(shard));
         }
         if trouble.is_some() || self.has_obstacle {
             self.has_obstacle = trouble.is_some();

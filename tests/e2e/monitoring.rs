@@ -1,6 +1,6 @@
 //! Prometheus, Alertmanager, the dashboards and the status page, on live traffic.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
@@ -24,16 +24,18 @@ fn shipped(path: &str) -> String {
 
 impl Prometheus {
     /// The shipped configuration, sped up and pointed at loopback.
-    fn start(folder: &Path, service: &Service, alertmanager: u16) -> Self {
+    fn start(version: u8, folder: &Path, services: &[&Service], alertmanager: u16) -> Self {
+        let program: PathBuf = if version == 2 { "prometheus".into() } else { fetched("prometheus3/prometheus") };
+        let folder = &folder.join(version.to_string());
+        std::fs::create_dir(folder).unwrap();
         let config = shipped("config/prometheus/prometheus.yml")
             .replace("15s", "1s")
+            .replace("global:", &format!("global:\n  external_labels: {{ prometheus: '{version}' }}"))
             .replace("alertmanager:9093", &format!("'127.0.0.1:{alertmanager}'"));
         let config = config.replace("rules/*.yml", project("config/prometheus/rules/*.yml").to_str().unwrap());
-        let config = format!(
-            "{}static_configs: [{{ targets: ['127.0.0.1:{}'] }}]",
-            config.split("dns_sd_configs").next().unwrap(),
-            service.port
-        );
+        let targets: Vec<_> = services.iter().map(|service| format!("127.0.0.1:{}", service.port)).collect();
+        let config =
+            format!("{}static_configs: [{{ targets: {targets:?} }}]", config.split("dns_sd_configs").next().unwrap());
         std::fs::write(folder.join("prometheus.yml"), config).unwrap();
         let port = free_port();
         let arguments = [
@@ -41,7 +43,7 @@ impl Prometheus {
             "--storage.tsdb.path=tsdb",
             &format!("--web.listen-address=127.0.0.1:{port}"),
         ];
-        Self { port, _process: Process::spawn(Command::new("prometheus").current_dir(folder).args(arguments)) }
+        Self { port, _process: Process::spawn(Command::new(program).current_dir(folder).args(arguments)) }
     }
 
     fn ask(&self, path: &str) -> Result<Value, String> {
@@ -76,15 +78,17 @@ fn assert_promtool_accepts(service: &Service, folder: &Path) {
 }
 
 #[test]
-fn exact_values_reach_prometheus_and_a_drop_reaches_a_webhook() {
+fn exact_values_reach_prometheus_and_a_drop_reaches_a_webhook_through_a_fail_over() {
     let (mut world, folder, pages) =
-        (World::new(3, 2), tempfile::tempdir().unwrap(), Arc::new(Mutex::new(Vec::<Value>::new())));
+        (World::new(4, 4), tempfile::tempdir().unwrap(), Arc::new(Mutex::new(Vec::<Value>::new())));
     let received = pages.clone();
     let webhook = http::serve(move |_, body| {
         received.lock().unwrap().push(serde_json::from_str(body).unwrap());
         (200, String::new())
     });
-    let routes = shipped("config/alertmanager/alertmanager.yml").replace("group_wait: 30s", "group_wait: 3s");
+    let routes = shipped("config/alertmanager/alertmanager.yml")
+        .replace("group_wait: 30s", "group_wait: 3s")
+        .replace("group_by: [", "group_by: [prometheus, ");
     let routes = routes.replace(
         r#"# webhook_configs: [{ url: "https://pager.example/hook" }]"#,
         &format!("webhook_configs: [{{ url: 'http://127.0.0.1:{webhook}/' }}]"),
@@ -100,51 +104,74 @@ fn exact_values_reach_prometheus_and_a_drop_reaches_a_webhook() {
     let _alertmanager = Process::spawn(Command::new(fetched("alertmanager")).current_dir(&folder).args(arguments));
 
     world.send_new(1000);
-    let producer = world.broker.producer(&[]);
-    let mut rng = fastrand::Rng::with_seed(5);
-    let mut send_positives = |cases: u32, recall: f64, ages: std::ops::Range<u32>| {
+    let (producer, mut rng) = (world.broker.producer(&[]), fastrand::Rng::with_seed(5));
+    let mut send_positives = |cases: u32, recall_in_germany: f64, ages: std::ops::Range<u32>| {
         for _ in 0..cases {
-            let (id, at) = (rng.u64(..), now() - rng.u32(ages.clone()));
-            producer.send(
-                "predictions",
-                None,
-                format!(
-                    r#"{{"id":{id},"model":"gbm","version":"v3","prediction":{},"timestamp":{at}}}"#,
-                    rng.f64() < recall
-                ),
-                now(),
-            );
-            producer.send("outcomes", None, format!(r#"{{"id":{id},"outcome":1,"timestamp":{at}}}"#), now());
+            let (id, at, country) =
+                (rng.u64(..).to_string(), now() - rng.u32(ages.clone()), ["DE", "US"][rng.usize(..2)]);
+            let caught = rng.f64() < if country == "DE" { recall_in_germany } else { 0.8 };
+            let fields = format!(r#""model":"gbm","version":"v3","country":"{country}","prediction":{caught}"#);
+            producer.send("predictions", Some(&id), format!(r#"{{{fields},"timestamp":{at}}}"#), now());
+            producer.send("outcomes", Some(&id), format!(r#"{{"outcome":1,"timestamp":{at}}}"#), now());
         }
         producer.flush();
     };
     send_positives(20_000, 0.8, 0..200_000);
-    let service = Service::start(&world.config("windows = ['3d']\nmin_recall = 0.2"));
-    let prometheus = Prometheus::start(folder.path(), &service, port);
+    let config = world.config("windows = ['3d']\nsegments = ['country']\nco_partitioned = true");
+    let mut replicas = vec![Service::start(&config), Service::start(&config)];
+    let servers = [2, 3].map(|version| Prometheus::start(version, folder.path(), &[&replicas[0], &replicas[1]], port));
     let cells = Setting::WEEK.cells(&world.sent, 0..=u32::MAX);
     let [hits, misses] = [1, 0].map(|predicted| cells[&("m0".into(), 1, predicted)] as f64);
-    for name in ["streameval_recall", "model:streameval_recall:ratio"] {
-        eventually(name, || expect(prometheus.query(&format!("{name}{{model='m0'}}"))?, vec![hits / (hits + misses)]));
+    for prometheus in &servers {
+        eventually("both replicas to count", || {
+            expect(prometheus.query("count by (instance) (streameval_shard_caught_up)")?, vec![2.0; 2])
+        });
+        for name in ["streameval_recall", "model:streameval_recall:ratio"] {
+            eventually(name, || {
+                expect(prometheus.query(&format!("{name}{{model='m0'}}"))?, vec![hits / (hits + misses)])
+            });
+        }
+        eventually("the baseline", || {
+            expect(prometheus.query("abs(streameval_baseline_recall{model='gbm'} - 0.8) < bool 0.02")?, vec![1.0])
+        });
+        assert_eq!(prometheus.query("ALERTS{severity='critical', alertstate='firing', model='gbm'}"), Ok(Vec::new()));
     }
-    eventually("the baseline", || {
-        expect(prometheus.query("count(span:streameval_baseline:ratio) > bool 0")?, vec![1.0])
-    });
-    assert_eq!(prometheus.query("ALERTS{severity='critical', alertstate='firing'}"), Ok(Vec::new()));
 
-    send_positives(400, 0.45, 0..200);
-    let page = eventually("a page", || pages.lock().unwrap().first().cloned().ok_or("none yet".into()));
-    let [alert] = &page["alerts"].as_array().unwrap()[..] else { panic!("one drop makes one alert: {page}") };
-    assert_eq!(
-        ["alertname", "task", "model", "version"].map(|label| alert["labels"][label].as_str().unwrap()),
-        ["RecallDrop", "default", "gbm", "v3"]
-    );
-    let text = alert["annotations"]["description"].as_str().unwrap();
-    assert!(
-        ["Overall: 0.", "now, against a baseline of 0.", "cases in"].iter().all(|words| text.contains(words)),
-        "{text}"
-    );
-    prometheus.assert_rules_are_healthy();
-    assert_promtool_accepts(&service, folder.path());
+    let broke_at = now();
+    send_positives(1000, 0.3, 0..1);
+    replicas.retain(|replica| replica.scrape().select("figures_complete").is_empty());
+    assert_eq!(replicas.len(), 1, "one replica leads, and has now been killed");
+    let paged = |version: &str| {
+        let pages = pages.lock().unwrap();
+        let mut alerts = pages.iter().flat_map(|page| page["alerts"].as_array().unwrap());
+        let is_meant =
+            |alert: &&Value| alert["labels"]["prometheus"] == version && alert["labels"]["alertname"] == "RecallDrop";
+        alerts.find(is_meant).cloned().ok_or("none yet".to_owned())
+    };
+    for (prometheus, version) in servers.iter().zip(["2", "3"]) {
+        let alert = eventually("a page", || {
+            send_positives(1, 0.3, 0..1);
+            paged(version)
+        });
+        assert_eq!(["task", "model", "version"].map(|label| &alert["labels"][label]), ["default", "gbm", "v3"]);
+        let text = alert["annotations"]["description"].as_str().unwrap();
+        assert!(
+            ["country = DE: 0.", "now, against a baseline of 0.", "cases since 20"]
+                .iter()
+                .all(|words| text.contains(words)),
+            "{text}"
+        );
+        prometheus.assert_rules_are_healthy();
+    }
+    let began = replicas[0].scrape().sum(r#"alert_began_timestamp_seconds{alert="RecallDrop",value="DE"}"#);
+    assert!((broke_at - 600..broke_at + 60).contains(&(began as u32)), "{began} for {broke_at}");
+    assert_promtool_accepts(&replicas[0], folder.path());
+
+    drop(replicas);
+    let open = r#"ALERTS{alertname="RecallDrop", alertstate="firing"} unless on () streameval_alert_open"#;
+    eventually("the alert to outlast the service", || expect(servers[1].query(open)?, vec![1.0]));
+    let successor = Service::start(&config);
+    successor.wait_for(r#"alert_open{alert="RecallDrop"}"#, 1.0);
 }
 
 fn queries(dashboard: &Value) -> Vec<String> {
@@ -171,7 +198,7 @@ fn demo_traffic_fills_every_dashboard_query_and_the_status_page() {
     );
     producer.send("streameval-demo-tickets", None, HOSTILE, now());
     producer.flush();
-    let prometheus = Prometheus::start(folder.path(), &demo, free_port());
+    let prometheus = Prometheus::start(3, folder.path(), &[&demo], free_port());
 
     let screenshots = project("target/screenshots");
     std::fs::create_dir_all(&screenshots).unwrap();

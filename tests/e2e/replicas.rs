@@ -26,11 +26,31 @@ fn one_to_three_to_two_replicas_share_the_partitions() {
     send_more(&mut world);
     eventually("an even spread", || expect([&first, &second, &third].map(shards_owned), [2; 3]));
     world.assert_exact(&[&first, &second, &third]);
+    let exporters = [&first, &second, &third].map(|replica| !replica.scrape().select("recall").is_empty());
+    assert_eq!(exporters.iter().filter(|&&exports| exports).count(), 1, "one replica exports the figures of all");
 
     first.stop();
     send_more(&mut world);
     world.assert_exact(&[&second, &third]);
     assert_eq!(Metrics::join([second.scrape(), third.scrape()]).sum("misplaced_ids"), 0.0);
+}
+
+#[test]
+fn no_figure_is_exported_while_a_shard_is_missing() {
+    let mut world = World::new(2, 2);
+    let config = world.config("co_partitioned = true").replace("timeout.ms = 4000", "timeout.ms = 60000");
+    world.send_new(500);
+    let mut replicas = [Service::start(&config), Service::start(&config)];
+    eventually("an even spread", || expect(replicas.each_ref().map(shards_owned), [1; 2]));
+    world.assert_exact(&replicas.each_ref());
+    replicas.sort_by_key(|replica| replica.scrape().select("figures_complete").is_empty());
+    let [lead, other] = &replicas;
+
+    other.process.signal("STOP");
+    eventually("the figures to go", || expect(lead.scrape().get("figures_complete"), Some(0.0)));
+    assert!(lead.scrape().select("pairs").is_empty());
+    other.process.signal("CONT");
+    world.assert_exact(&[lead, other]);
 }
 
 #[test]

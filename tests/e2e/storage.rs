@@ -116,7 +116,8 @@ fn a_folder_that_cannot_be_written_and_a_damaged_checkpoint_cost_no_count() {
     service.wait_for("checkpoint_failing", 0.0);
     assert!(service.stop().contains("checkpoints are being written again"));
 
-    let newest = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).max().unwrap();
+    let stored = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+    let newest = stored.filter(|path| path.extension().unwrap() == "checkpoint").max().unwrap();
     std::fs::File::options().write(true).open(newest).unwrap().set_len(5000).unwrap();
     let service = Service::start(&config);
     world.assert_exact(&[&service]);

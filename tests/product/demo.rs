@@ -15,7 +15,7 @@ fn the_demo_shows_a_drop_in_recall_and_leaves_nothing_behind() {
             .env("TMPDIR", folder.path())
             .env("STREAMEVAL_LISTEN", format!("127.0.0.1:{port}")),
     );
-    demo.wait_for_log("<- recall dropped");
+    demo.wait_for_log("<- RecallDrop");
     assert!(demo.log().contains(&format!("http://127.0.0.1:{port}/")));
 
     let metrics = Metrics::parse(&http::get_ok(port, "/metrics").unwrap());
@@ -31,5 +31,5 @@ fn the_demo_shows_a_drop_in_recall_and_leaves_nothing_behind() {
 #[test]
 fn completions_name_the_commands() {
     let script = output(Command::new(BINARY).args(["completions", "bash"]));
-    assert!(["run", "demo", "eval", "check", "--config"].iter().all(|word| script.contains(word)));
+    assert!(["run", "demo", "eval", "replay", "check", "--config"].iter().all(|word| script.contains(word)));
 }

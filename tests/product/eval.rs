@@ -10,16 +10,25 @@ use crate::support::BINARY;
 use crate::support::metrics::Metrics;
 
 /// The exit code and both outputs. The files are named `0`, `1` and so on; the first is also standard input.
-fn eval(files: &[&[u8]], arguments: &str) -> (i32, String, String) {
+pub fn run(command: &str, files: &[&[u8]], arguments: &str) -> (i32, String, String) {
     let folder = tempfile::tempdir().unwrap();
     files
         .iter()
         .enumerate()
         .for_each(|(index, content)| std::fs::write(folder.path().join(index.to_string()), content).unwrap());
     let stdin = std::fs::File::open(folder.path().join("0")).unwrap();
-    let done =
-        Command::new(BINARY).current_dir(&folder).arg("eval").args(arguments.split(' ')).stdin(stdin).output().unwrap();
+    let done = Command::new(BINARY)
+        .current_dir(&folder)
+        .arg(command)
+        .args(arguments.split(' '))
+        .stdin(stdin)
+        .output()
+        .unwrap();
     (done.status.code().unwrap(), String::from_utf8(done.stdout).unwrap(), String::from_utf8(done.stderr).unwrap())
+}
+
+fn eval(files: &[&[u8]], arguments: &str) -> (i32, String, String) {
+    run("eval", files, arguments)
 }
 
 #[track_caller]

@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use streameval::checkpoint::{Archive, Verdict};
 use streameval::config::Task;
 use streameval::decode::{Decoder, Envelope};
-use streameval::engine::Report;
+use streameval::engine::{Report, Stream};
 use streameval::export::prometheus;
 use streameval::progress::{Cursor, HostTime, Progress, TopicProgress};
 use streameval::service::counter::{Counter, Logged};
@@ -26,11 +26,11 @@ const STEP: u32 = 5;
 const CLICKS: Setting = Setting { horizon: 900, wait: Some(300), default_outcome: Some(0) };
 
 #[derive(Clone)]
-struct Record {
-    offset: i64,
-    payload: String,
-    kafka_time: u32,
-    written_at: u32,
+pub struct Record {
+    pub offset: i64,
+    pub payload: String,
+    pub kafka_time: u32,
+    pub written_at: u32,
 }
 
 impl Envelope for &Record {
@@ -190,6 +190,9 @@ impl Simulation {
         }
         self.counter.tick(host, 0);
         self.counter.expire_some();
+        for (stream, minutes) in Stream::ALL.into_iter().zip(self.counter.seal()) {
+            self.counter.engine.release_minutes(stream, minutes.sealed.until);
+        }
     }
 
     fn run_until(&mut self, time: u32) {
@@ -204,7 +207,11 @@ impl Simulation {
 
     fn metrics(&mut self) -> Metrics {
         self.counter.engine.publish();
-        Metrics::parse(&prometheus::of_report("default", &Report::of(&self.task.rules, &[self.counter.engine.board()])))
+        Metrics::parse(&prometheus::of_report(
+            "default",
+            &Report::of(&self.task.rules, &[self.counter.engine.board()]),
+            None,
+        ))
     }
 
     /// The counts must be those of all the events, including any that have yet to be written.

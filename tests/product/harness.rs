@@ -114,7 +114,7 @@ impl Pipeline {
 pub fn scrape(shards: &mut [Pipeline]) -> Metrics {
     shards.iter_mut().for_each(|shard| shard.engine.publish());
     let boards: Vec<_> = shards.iter().map(|shard| shard.engine.board()).collect();
-    Metrics::parse(&prometheus::of_report("default", &Report::of(&shards[0].task.rules, &boards)))
+    Metrics::parse(&prometheus::of_report("default", &Report::of(&shards[0].task.rules, &boards), None))
 }
 
 #[track_caller]

@@ -146,7 +146,7 @@ fn a_segment_value_that_has_left_every_window_frees_its_place() {
         (metrics.sum("segment_confusion"), metrics.sum(r#"segment_confusion{value="__other__",actual="0"}"#)),
         (101.0, 1.0)
     );
-    assert_eq!(metrics.sum(r#"evidence_pairs{value="new0",span="1h",cell="tp"}"#), 1.0);
+    assert_eq!(metrics.sum(r#"segment_pairs{value="new0"}"#), 1.0);
 }
 
 const ALLOWANCE: usize = 1_000_000;

@@ -3,6 +3,7 @@
 mod configuration;
 mod counting;
 mod demo;
+mod detection;
 mod eval;
 mod examples;
 mod fairness;
@@ -13,6 +14,8 @@ mod limits;
 mod mapping;
 mod recovery;
 mod registry;
+mod replay;
 mod scores;
+mod shards;
 #[path = "../support/mod.rs"]
 mod support;

@@ -60,6 +60,10 @@ impl Store for Memory {
         self.roll()
     }
 
+    fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
+        self.roll().map(|()| drop(self.objects.lock().unwrap().insert(name.into(), bytes)))
+    }
+
     fn delete(&self, name: &str) -> Result<()> {
         self.roll().map(|()| drop(self.objects.lock().unwrap().remove(name)))
     }

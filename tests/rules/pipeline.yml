@@ -1,6 +1,5 @@
 # In each test the task `bad` must fire and the task `good` must not.
 rule_files: [../../config/prometheus/rules/*.yml]
-group_eval_order: [streameval-fleet, streameval-pipeline, streameval-quality]
 tests:
   - name: a replica is down
     interval: 1m
@@ -23,6 +22,30 @@ tests:
           - exp_labels: { job: streameval, severity: critical, cause: pipeline }
             exp_annotations:
               summary: streameval is down
+
+  - name: one replica is of a release with no rules version, and then of a later one
+    interval: 1m
+    input_series:
+      - { series: 'streameval_task_info{task="t",instance="bad"}', values: 1x30 }
+      - { series: 'streameval_task_info{task="t",instance="good"}', values: 1x30 }
+      - { series: 'streameval_rules_version{instance="bad"}', values: _x10 2x9 3x10 }
+      - { series: 'streameval_rules_version{instance="good"}', values: 2x30 }
+    alert_rule_test:
+      - alertname: RulesMismatch
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { instance: bad, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: These rules are for another release than runs on bad, so alerts may be missed
+      - alertname: RulesMismatch
+        eval_time: 18m
+        exp_alerts: []
+      - alertname: RulesMismatch
+        eval_time: 28m
+        exp_alerts:
+          - exp_labels: { instance: bad, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: These rules are for another release than runs on bad, so alerts may be missed
 
   - name: a task has stopped
     interval: 1m
@@ -78,7 +101,7 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
-              summary: A shard of bad has no owner, or two
+              summary: A shard of bad has no owner or two, or its counts do not arrive
       - alertname: ShardsIncomplete
         eval_time: 18m
         exp_alerts: []
@@ -87,7 +110,20 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
-              summary: A shard of bad has no owner, or two
+              summary: A shard of bad has no owner or two, or its counts do not arrive
+
+  - name: a shard's counts stay away for longer than a fail-over
+    interval: 1m
+    input_series:
+      - { series: 'streameval_figures_complete{task="bad"}', values: 0x10 }
+      - { series: 'streameval_figures_complete{task="good"}', values: 1x4 0x2 1x2 }
+    alert_rule_test:
+      - alertname: ShardsIncomplete
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: A shard of bad has no owner or two, or its counts do not arrive
 
   - name: lag lasts
     interval: 1m
@@ -145,6 +181,30 @@ tests:
           - exp_labels: { task: bad, stream: outcomes, severity: critical, cause: pipeline }
             exp_annotations:
               summary: No outcome for bad in 2h 0m 0s
+
+  - name: no stream has stopped while a shard catches up or has no owner
+    interval: 1m
+    input_series:
+      - { series: 'streameval_shards{task="good"}', values: 2x40 }
+      - { series: 'streameval_shard_caught_up{task="good",shard="0"}', values: 1x40 }
+      - { series: 'streameval_shard_caught_up{task="good",shard="1"}', values: 0x20 stale }
+      - { series: 'streameval_last_event_timestamp_seconds{task="good",stream="predictions"}', values: 0x40 }
+      - { series: 'streameval_last_event_timestamp_seconds{task="good",stream="outcomes"}', values: 0x40 }
+      - { series: 'streameval_normal_silence_seconds{task="good",stream="predictions"}', values: 600x40 }
+      - { series: 'streameval_normal_silence_seconds{task="good",stream="outcomes"}', values: 600x40 }
+    alert_rule_test:
+      - alertname: PredictionsStopped
+        eval_time: 20m
+        exp_alerts: []
+      - alertname: OutcomesStopped
+        eval_time: 20m
+        exp_alerts: []
+      - alertname: PredictionsStopped
+        eval_time: 40m
+        exp_alerts: []
+      - alertname: OutcomesStopped
+        eval_time: 40m
+        exp_alerts: []
 
   - name: matches collapse, where a steady tenth is normal
     interval: 1m
@@ -250,21 +310,26 @@ tests:
             exp_annotations:
               summary: 10% of the outcomes of bad come after its wait
 
-  - name: every outcome is positive
+  - name: every outcome is positive, in every window
     interval: 1m
     input_series:
-      - { series: 'streameval_shards{task="bad"}', values: 1x120 }
-      - { series: 'streameval_shard_caught_up{task="bad",shard="0"}', values: 1x120 }
-      - { series: 'streameval_shards{task="good"}', values: 1x120 }
-      - { series: 'streameval_shard_caught_up{task="good",shard="0"}', values: 1x120 }
       - { series: 'streameval_task_info{task="bad",positive="1"}', values: 1x20 }
       - { series: 'streameval_task_info{task="good",positive="1"}', values: 1x20 }
-      - { series: 'streameval_evidence_outcomes{task="bad",span="7d"}', values: 100x20 }
-      - { series: 'streameval_evidence_outcomes{task="good",span="7d"}', values: 900x20 }
-      - { series: 'streameval_evidence_pairs{task="bad",span="7d",cell="tp"}', values: 80x20 }
-      - { series: 'streameval_evidence_pairs{task="good",span="7d",cell="tp"}', values: 80x20 }
-      - { series: 'streameval_evidence_pairs{task="bad",span="7d",cell="fn"}', values: 20x20 }
-      - { series: 'streameval_evidence_pairs{task="good",span="7d",cell="fn"}', values: 20x20 }
+      - { series: 'streameval_task_info{task="defaulted",positive="1",default_outcome="0"}', values: 1x20 }
+      - { series: 'streameval_task_info{task="young",positive="1"}', values: 1x20 }
+      - { series: 'streameval_pairs{task="bad",window="1h"}', values: 100x20 }
+      - { series: 'streameval_pairs{task="good",window="1h"}', values: 100x20 }
+      - { series: 'streameval_pairs{task="good",window="24h"}', values: 900x20 }
+      - { series: 'streameval_pairs{task="defaulted",window="1h"}', values: 100x20 }
+      - { series: 'streameval_pairs{task="young",window="1h"}', values: 30x20 }
+      - { series: 'streameval_pairs{task="young",window="24h"}', values: 30x20 }
+      - { series: 'streameval_class_pairs{task="bad",window="1h",class="1",cell="tp"}', values: 80x20 }
+      - { series: 'streameval_class_pairs{task="bad",window="1h",class="1",cell="fn"}', values: 20x20 }
+      - { series: 'streameval_class_pairs{task="bad",window="1h",class="0",cell="tp"}', values: 0x20 }
+      - { series: 'streameval_class_pairs{task="bad",window="1h",class="0",cell="fp"}', values: 20x20 }
+      - { series: 'streameval_class_pairs{task="good",window="1h",class="1",cell="tp"}', values: 100x20 }
+      - { series: 'streameval_class_pairs{task="good",window="24h",class="1",cell="tp"}', values: 100x20 }
+      - { series: 'streameval_class_pairs{task="good",window="24h",class="0",cell="tp"}', values: 800x20 }
     alert_rule_test:
       - alertname: OnlyPositiveOutcomes
         eval_time: 18m

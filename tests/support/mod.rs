@@ -8,7 +8,7 @@ pub mod metrics;
 pub mod model;
 pub mod process;
 pub mod service;
-pub mod simulation;
+pub mod traffic;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};

@@ -1,13 +1,13 @@
-# Alerts about everything that is not the model. While one with cause="pipeline" is pending or
-# firing, no new alert about a model of its task opens. docs/alerts.md has a runbook entry for each.
+# Alerts about everything that is not the model. docs/alerts.md has a runbook entry for each.
 groups:
   - name: streameval-pipeline
     rules:
+      # A stream is known to be silent only once every shard has been read to its end.
       - record: stream:streameval_overdue:seconds
         expr: |
           time() - max by (task, stream) (streameval_last_event_timestamp_seconds)
           > max by (task, stream) (streameval_normal_silence_seconds)
-          and on (task) task:streameval_whole:info
+          and on (task) count by (task) (min by (task, shard) (streameval_shard_caught_up) == 1) == max by (task) (streameval_shards)
       - record: task:streameval_matches_per_outcome:ratio30m
         expr: |
           sum by (task) (increase(streameval_label_delay_seconds_count[30m]))
@@ -21,6 +21,14 @@ groups:
           cause: pipeline
         annotations:
           summary: "streameval is down{{ with $labels.instance }} on {{ . }}{{ end }}"
+      - alert: RulesMismatch
+        expr: |
+          max by (job, instance) (streameval_rules_version) != 2
+          or group by (job, instance) (streameval_task_info) unless on (job, instance) streameval_rules_version
+        for: 5m
+        labels: *pipeline_fault
+        annotations:
+          summary: "These rules are for another release than runs on {{ $labels.instance }}, so alerts may be missed"
       - alert: TaskStopped
         expr: max by (task) (streameval_task_stopped) == 1
         labels: *pipeline_fault
@@ -36,10 +44,11 @@ groups:
         expr: |
           max by (task) (streameval_shards)
           unless max by (task) (streameval_shards) == count by (task) (count by (task, shard) (streameval_shard_caught_up) == 1)
+          or min by (task) (streameval_figures_complete) == 0
         for: 5m
         labels: *pipeline_fault
         annotations:
-          summary: "A shard of {{ $labels.task }} has no owner, or two"
+          summary: "A shard of {{ $labels.task }} has no owner or two, or its counts do not arrive"
       - alert: ConsumerLag
         expr: min by (task) (streameval_shard_caught_up) == 0 or max by (task) (streameval_consumer_lag_seconds) > 1200
         for: 10m
@@ -112,9 +121,12 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the outcomes of {{ $labels.task }} come after its {{ $labels.after }}"
       - alert: OnlyPositiveOutcomes
         expr: |
-          (sum by (task) (span:streameval_outcomes:sum{span="7d"}) >= 50)
-          == sum by (task) (span:streameval_evidence_pairs:sum{span="7d", segment="", cell=~"tp|fn"})
+          max by (task) (sum by (task, window) (streameval_pairs)) >= 50
           and on (task) streameval_task_info{positive!="", default_outcome=""}
+          unless on (task) (
+            streameval_class_pairs{cell=~"tp|fn"} > 0
+            unless on (task, class) label_replace(streameval_task_info, "class", "$1", "positive", "((?s).*)")
+          )
         for: 15m
         labels: *setting_fault
         annotations:

@@ -9,8 +9,6 @@ use crate::export::table::title;
 use crate::export::terminal::{count, grid, heading, share};
 
 const BAR_WIDTH: f64 = 20.0;
-/// Beyond chance, and enough to matter.
-const NOTABLE_DROP: f64 = 0.05;
 
 pub fn render(monitor: &Monitor, now: Seconds, breaks_at: Seconds) -> String {
     let mut rows = Vec::new();
@@ -23,23 +21,22 @@ pub fn render(monitor: &Monitor, now: Seconds, breaks_at: Seconds) -> String {
             );
         };
         for (name, model) in report.versions() {
-            let windows = Figures::of_windows(report, model);
-            let (recent, usual) = (&windows[0], &windows[windows.len() - 1]);
+            let verdict = view.status.verdicts().and_then(|verdicts| verdicts.get(name));
+            let recent = &Figures::of_windows(report, model, verdict)[0];
             let [precision, recall, f1, _] = recent.headline(&recent.counts.confusion).map(|(_, value)| value);
-            let usual = usual.counts.confusion.overall(report.positive()).recall();
-            let dropped =
-                recent.recall_at_best().zip(usual).is_some_and(|(at_best, usual)| at_best < usual - NOTABLE_DROP);
+            let alerts =
+                verdict.iter().flat_map(|verdict| verdict.open.keys()).map(|alert| format!("<- {} ", alert.name()));
             let bar = "█".repeat((recall.unwrap_or(0.0) * BAR_WIDTH).round() as usize);
             let names = [view.task.name.clone(), title(name), format!("{} {bar:·<20}", share(recall))];
             let figures = [precision, f1, recent.counts.confusion.accuracy()].map(share);
-            let rest = [count(recent.counts.confusion.pairs()), if dropped { "<- recall dropped" } else { "" }.into()];
+            let rest = [count(recent.counts.confusion.pairs()), alerts.collect()];
             rows.push(names.into_iter().chain(figures).chain(rest).collect());
         }
     }
     let story = match breaks_at.checked_sub(now) {
         Some(seconds @ 1..) => format!("In {seconds} s a broken feature reaches the champion."),
         _ => format!(
-            "The champion broke {} s ago. Watch its recall fall while its accuracy hardly moves.",
+            "The champion broke {} s ago. Its recall falls while its accuracy hardly moves, and the alert follows within two minutes.",
             now - breaks_at
         ),
     };

@@ -7,7 +7,7 @@ mod versions;
 use std::sync::Arc;
 
 pub use classes::{Classes, MAX_CLASSES, TRUTH_WORDS};
-pub use segments::{MISSING, OTHER, Segment, UNRECORDED};
+pub use segments::{MISSING, MISSING_NAME, OTHER, Segment, UNRECORDED};
 pub use versions::{MAX_VERSIONS, ModelVersion, NumberedVersion, Versions};
 
 use super::{Part, Reason, Rejection};

@@ -3,10 +3,11 @@
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::Name;
+use super::{Name, OTHER_NAME};
 use crate::engine::Seconds;
 
 const MAX_VALUES: usize = 100;
+pub const MISSING_NAME: &str = "__missing__";
 
 /// The prediction was read before this segment was configured.
 pub const UNRECORDED: u8 = u8::MAX;
@@ -40,9 +41,20 @@ impl Segment {
         Self { field: field.into(), places, numbers, stalest: 0 }
     }
 
-    /// Each place's value, and the time since which the place has been its own.
-    pub fn values(&self) -> Vec<(Name, Seconds)> {
-        self.places.iter().map(|place| (place.value.clone(), place.since)).collect()
+    /// By place.
+    pub fn values(&self) -> Vec<Name> {
+        self.places.iter().map(|place| place.value.clone()).collect()
+    }
+
+    pub fn value(&self, number: u8) -> Name {
+        let unnamed = || if number == MISSING { MISSING_NAME } else { OTHER_NAME }.into();
+        self.places.get(usize::from(number)).map_or_else(unnamed, |place| place.value.clone())
+    }
+
+    /// The place that a prediction was filed under, unless it has changed hands since.
+    pub fn holder(&self, number: u8, predicted_at: Seconds) -> u8 {
+        let has_changed = self.places.get(usize::from(number)).is_some_and(|place| predicted_at < place.since);
+        if has_changed { OTHER } else { number }
     }
 
     /// The place of a known value, held at least until the time `counts_at`.
@@ -86,13 +98,10 @@ impl Segment {
 
     /// The place under which a pair counts, given the one that its prediction was filed under.
     pub fn count(&mut self, number: u8, predicted_at: Seconds, counts_at: Seconds) -> u8 {
-        match self.places.get_mut(usize::from(number)) {
-            Some(place) if predicted_at < place.since => OTHER,
-            Some(place) => {
-                place.last_used = place.last_used.max(counts_at);
-                number
-            }
-            None => number,
+        let number = self.holder(number, predicted_at);
+        if let Some(place) = self.places.get_mut(usize::from(number)) {
+            place.last_used = place.last_used.max(counts_at);
         }
+        number
     }
 }

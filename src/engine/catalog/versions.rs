@@ -15,7 +15,7 @@ pub const MAX_VERSIONS: usize = 200;
 const SPARE_VERSIONS: usize = 200;
 const FEW_VERSIONS: usize = 50;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ModelVersion {
     pub model: Name,
     pub version: Name,

@@ -21,11 +21,20 @@ pub struct Pairing {
 pub struct Standing {
     /// The time of the earliest outcome in reach, with the class of the latest.
     pub answer: Option<Outcome>,
+    labels: Labels,
     read: bool,
     counted: Option<(Seconds, Fact)>,
     pub pending: bool,
     /// When the clock alone will next change this standing.
     pub due: Seconds,
+}
+
+/// What the prediction was taken to be, each from the time at which that became known.
+#[derive(Clone, Copy, PartialEq)]
+struct Labels {
+    default: Option<Outcome>,
+    /// The earliest and the latest outcome in reach.
+    real: Option<[Outcome; 2]>,
 }
 
 impl Pairing {
@@ -37,8 +46,8 @@ impl Pairing {
     #[inline(always)]
     pub fn standing(&self, prediction: &Row, outcomes: &[Outcome], clock: Seconds) -> Standing {
         let mut in_reach = outcomes.iter().filter(|&&outcome| self.reaches(prediction, outcome));
-        let answer =
-            in_reach.next().map(|first| Outcome { at: first.at, class: in_reach.next_back().unwrap_or(first).class });
+        let real = in_reach.next().map(|&first| [first, *in_reach.next_back().unwrap_or(&first)]);
+        let answer = real.map(|[first, last]| Outcome { at: first.at, class: last.class });
         let after_wait = self.wait.map(|wait| prediction.predicted_at.saturating_add(wait));
         let counts = match (answer, after_wait.zip(self.default_outcome)) {
             (Some(answer), _) => {
@@ -51,13 +60,32 @@ impl Pairing {
         // Only a wait can be so long that a pair is better kept in its row than in the journal.
         let counted = counts.filter(|&(at, _)| self.wait.is_none() || at <= clock);
         let due = counts.filter(|_| counted.is_none()).map_or(NEVER, |(at, _)| at);
-        Standing { answer, read: true, counted, pending: answer.is_none() && counted.is_none(), due }
+        let default = after_wait.zip(self.default_outcome).map(|(at, class)| Outcome { at, class }).filter(|default| {
+            default.at <= clock
+                && prediction.flags & NO_DEFAULT == 0
+                && answer.is_none_or(|first| first.at > default.at)
+        });
+        Standing {
+            answer,
+            labels: Labels { default, real },
+            read: true,
+            counted,
+            pending: answer.is_none() && counted.is_none(),
+            due,
+        }
     }
 }
 
 impl Standing {
     /// Of a prediction that has not been read.
-    pub const UNREAD: Self = Self { answer: None, read: false, counted: None, pending: false, due: NEVER };
+    pub const UNREAD: Self = Self {
+        answer: None,
+        labels: Labels { default: None, real: None },
+        read: false,
+        counted: None,
+        pending: false,
+        due: NEVER,
+    };
 
     #[inline(always)]
     pub fn change_to(&self, after: &Self, prediction: &Row, journal: &mut Journal) {
@@ -79,7 +107,30 @@ impl Standing {
                 }
             }
         }
+        if journal.keeps_labels && after.labels != self.labels {
+            self.labels.record(prediction, -1, journal);
+            after.labels.record(prediction, 1, journal);
+        }
         let pending = &mut journal.ledger.of(Stream::Predictions).pending;
         *pending = *pending + u64::from(after.pending) - u64::from(self.pending);
+    }
+}
+
+impl Labels {
+    #[inline(always)]
+    fn record(&self, prediction: &Row, sign: i8, journal: &mut Journal) {
+        if let Some(default) = self.default {
+            journal.label(prediction, default.at, default.class, false, sign);
+        }
+        let Some([first, last]) = self.real else { return };
+        let [first_at, last_at] = [first, last].map(|outcome| outcome.at.max(prediction.predicted_at));
+        journal.label(prediction, first_at, first.class, true, sign);
+        if let Some(default) = self.default {
+            journal.label(prediction, first_at, default.class, false, -sign);
+        }
+        if last.class != first.class {
+            journal.label(prediction, last_at, first.class, true, -sign);
+            journal.label(prediction, last_at, last.class, true, sign);
+        }
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::catalog::{MISSING, Name, OTHER, OTHER_NAME};
+use crate::engine::Skew;
+use crate::engine::catalog::{MISSING, MISSING_NAME, Name, OTHER, OTHER_NAME};
 use crate::engine::windows::{Cell, FIXED_POINT, Scope};
-use crate::engine::{Seconds, Skew};
 use crate::quality::Confusion;
 
 /// Past this share of predictions without their default outcome, that class is undercounted.
@@ -33,7 +33,7 @@ pub struct Counts {
 /// What one shard's numbers stand for.
 pub struct Key {
     pub classes: Vec<usize>,
-    pub segment_values: Vec<Vec<(Name, Seconds)>>,
+    pub segment_values: Vec<Vec<Name>>,
 }
 
 impl Counts {
@@ -62,7 +62,7 @@ impl Counts {
         sums.zip(other.skewed.iter().chain(&other.residual_sums)).for_each(|(sum, term)| *sum += term);
     }
 
-    pub(super) fn add(&mut self, mut cell: Cell, amount: i64, tier_start: Seconds, key: &Key) {
+    pub(super) fn add(&mut self, mut cell: Cell, amount: i64, key: &Key) {
         let fraction = amount as f64 / FIXED_POINT;
         // A correction can undershoot only at the edge of a window that was added to stored state.
         let count = amount.max(0) as f64;
@@ -72,12 +72,8 @@ impl Counts {
             Some(Scope { segment, value }) => {
                 let value = match value {
                     OTHER => OTHER_NAME.into(),
-                    MISSING => "__missing__".into(),
-                    place => match &key.segment_values[usize::from(segment)][usize::from(place)] {
-                        // Spans outlast the user's windows, and may hold the place's last tenant.
-                        (_, since) if tier_start < *since => return,
-                        (value, _) => value.clone(),
-                    },
+                    MISSING => MISSING_NAME.into(),
+                    place => key.segment_values[usize::from(segment)][usize::from(place)].clone(),
                 };
                 self.segments.entry((segment.into(), value)).or_default()
             }

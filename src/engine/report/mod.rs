@@ -3,6 +3,7 @@
 mod counts;
 mod fairness;
 mod scores;
+mod summary;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,21 +15,19 @@ use hashbrown::HashMap;
 use hdrhistogram::Histogram;
 pub use scores::Rankings;
 use scores::Scores;
+use summary::Snapshot;
+pub use summary::Summary;
 
 use super::catalog::{ModelVersion, Name};
 use super::score::Score;
-use super::windows::{
-    Board, Bucket, Cell, MATRIX_CLASSES, Pressure, Scope, SharedBoard, Timeline, Total, delay_histogram,
-};
-use super::{Ledger, Rules, SPANS, Seconds};
+use super::windows::{Board, MATRIX_CLASSES, Pressure, SharedBoard, delay_histogram};
+use super::{Ledger, Rules, Seconds};
 use crate::quality::ClassCounts;
 
 /// One model version.
 pub struct Model {
     /// One for each window of the rules.
     pub windows: Vec<Counts>,
-    /// One for each of `SPANS`, with its start.
-    pub spans: Vec<(Seconds, Counts)>,
     /// The overall counts of each bucket that holds pairs, by its start, oldest first.
     pub history: Vec<(Seconds, ClassCounts)>,
     /// The classes that it is reported by, as positions in `Report::classes`.
@@ -42,6 +41,7 @@ pub struct Report {
     pub models: BTreeMap<ModelVersion, Model>,
     /// The usable and the rejected outcomes in each window.
     pub outcomes: Vec<Counts>,
+    /// This and the delays and pressure are of this replica's shards alone.
     pub ledger: Ledger,
     pub delays: Histogram<u64>,
     /// That of the shard furthest behind.
@@ -49,33 +49,24 @@ pub struct Report {
     pub pressure: Pressure,
 }
 
-/// What is copied from a timeline while its board is locked.
-struct Snapshot {
-    coarseness: u8,
-    cells: Vec<Cell>,
-    tiers: Vec<(Seconds, Total)>,
-    history: Vec<(Seconds, ClassCounts)>,
-}
-
 /// The snapshots of one timeline from the shards seen so far.
 #[derive(Default)]
 struct Sum {
-    /// Each with its earliest start.
-    tiers: Vec<(Seconds, Counts)>,
+    tiers: Vec<Counts>,
     history: BTreeMap<Seconds, ClassCounts>,
     scores: Scores,
 }
 
 impl Report {
-    /// Shards are copied one at a time, so a report of many takes no more memory than that of one.
     pub fn of(rules: &Arc<Rules>, boards: &[SharedBoard]) -> Self {
-        let discovered = || BTreeSet::from_iter(boards.iter().flat_map(|board| board.read().classes.clone()));
+        Self::with_others(rules, boards, &[])
+    }
+
+    /// What became of the events, without any model.
+    pub fn of_accounts(rules: &Arc<Rules>, boards: &[SharedBoard]) -> Self {
         let mut report = Self {
             rules: rules.clone(),
-            classes: match &rules.classes {
-                Some(declared) => declared.iter().map(|class| class.as_str().into()).collect(),
-                None => discovered().into_iter().filter(|class| !class.is_empty()).collect(),
-            },
+            classes: rules.classes.iter().flatten().map(|class| class.as_str().into()).collect(),
             models: BTreeMap::new(),
             outcomes: Vec::new(),
             ledger: Ledger::default(),
@@ -83,35 +74,55 @@ impl Report {
             clock: Seconds::MAX,
             pressure: Pressure { bytes: 0, horizon: rules.horizon, admitted_share: 1.0 },
         };
+        boards.iter().for_each(|board| report.add_accounts(&board.read()));
+        report
+    }
+
+    /// Adds the shards of other replicas. Those of this one are copied one at a time, so a report of
+    /// many takes no more memory than that of one.
+    pub fn with_others(rules: &Arc<Rules>, boards: &[SharedBoard], others: &[Arc<Summary>]) -> Self {
+        let mut report = Self::of_accounts(rules, &[]);
+        if rules.classes.is_none() {
+            let own = boards.iter().flat_map(|board| board.read().classes.clone());
+            let discovered = BTreeSet::from_iter(own.chain(others.iter().flat_map(|other| other.classes.clone())));
+            report.classes = discovered.into_iter().filter(|class| !class.is_empty()).collect();
+        }
         let mut positions: HashMap<Name, usize> = report.classes.iter().cloned().zip(0..).collect();
         let (mut outcomes, mut sums) = (Sum::default(), BTreeMap::<ModelVersion, Sum>::new());
+        let mut add = |report: &mut Self, summary: Summary| {
+            report.clock = report.clock.min(summary.clock);
+            let classes = report.positions(&summary.classes, &mut positions);
+            let key = Key { classes, segment_values: summary.segment_values };
+            outcomes.add(summary.outcomes, &key, rules);
+            summary
+                .series
+                .into_iter()
+                .for_each(|(name, counts)| sums.entry(name).or_default().add(counts, &key, rules));
+        };
         for board in boards {
             let board = board.read();
-            let key = report.add_totals(&board, &mut positions);
-            let positive = position(&board.classes, &rules.positive);
-            let snapshot = |timeline, coarseness| Snapshot::of(timeline, coarseness, board.clock, positive);
-            outcomes.add(snapshot(&board.outcomes, 0), &key, rules);
-            let snapshots: Vec<_> = board
-                .series
-                .values()
-                .map(|series| (series.name.clone(), snapshot(&series.timeline, series.coarseness)))
-                .collect();
+            report.add_accounts(&board);
+            let summary = Summary::of(&board, rules);
             drop(board);
-            snapshots.into_iter().for_each(|(name, snapshot)| sums.entry(name).or_default().add(snapshot, &key, rules));
+            add(&mut report, summary);
         }
+        others.iter().for_each(|other| add(&mut report, Summary::clone(other)));
         report.outcomes = outcomes.into_model(&report).windows;
         report.models = sums.into_iter().map(|(name, sum)| (name, sum.into_model(&report))).collect();
         report
     }
 
-    /// Returns what the board's numbers stand for.
-    fn add_totals(&mut self, board: &Board, positions: &mut HashMap<Name, usize>) -> Key {
+    fn add_accounts(&mut self, board: &Board) {
         self.ledger.merge(&board.ledger);
         self.delays += &board.delays;
         self.clock = self.clock.min(board.clock);
         self.pressure.bytes += board.pressure.bytes;
         self.pressure.horizon = self.pressure.horizon.min(board.pressure.horizon);
         self.pressure.admitted_share = self.pressure.admitted_share.min(board.pressure.admitted_share);
+    }
+
+    /// Where each of a shard's classes is among the report's.
+    fn positions(&mut self, classes: &[Name], positions: &mut HashMap<Name, usize>) -> Vec<usize> {
         let position = |class: &Name| match positions.get(class) {
             Some(&position) => position,
             // No cell refers to a number that is free.
@@ -122,7 +133,7 @@ impl Report {
                 *positions.entry(class.clone()).or_insert(self.classes.len() - 1)
             }
         };
-        Key { classes: board.classes.iter().map(position).collect(), segment_values: board.segment_values.clone() }
+        classes.iter().map(position).collect()
     }
 
     /// The versions that have figures. One whose events have all been rejected has none.
@@ -149,65 +160,31 @@ fn position(classes: &[Name], name: &Option<String>) -> Option<usize> {
     classes.iter().position(|class| **class == *name)
 }
 
-/// As `Confusion::overall`, without visiting every cell.
-fn overall(bucket: &Bucket, positive: Option<usize>) -> ClassCounts {
-    let count = |cell: Cell| cell.common_place().map_or(0, |place| bucket.common[place]).max(0) as f64;
-    let Some(positive) = positive.map(|class| class as u16) else {
-        let wrong = count(Cell::Verdicts { right: false });
-        return ClassCounts { hits: count(Cell::Verdicts { right: true }), false_alarms: wrong, misses: wrong };
-    };
-    let pairs = |actual, predicted| count(Cell::Pairs { scope: Scope::WHOLE, actual, predicted });
-    let negative = 1 - positive;
-    ClassCounts {
-        hits: pairs(positive, positive),
-        false_alarms: pairs(negative, positive),
-        misses: pairs(positive, negative),
-    }
-}
-
-impl Snapshot {
-    fn of(timeline: &Timeline, coarseness: u8, clock: Seconds, positive: Option<usize>) -> Self {
-        let history = timeline.buckets(clock).map(|(times, bucket)| (*times.start(), overall(bucket, positive)));
-        Self {
-            coarseness,
-            cells: timeline.places.cells().to_vec(),
-            tiers: timeline.totals().map(|(start, total)| (start, total.clone())).collect(),
-            history: history.filter(|(_, counts)| *counts != ClassCounts::default()).collect(),
-        }
-    }
-}
-
 impl Sum {
     fn add(&mut self, snapshot: Snapshot, key: &Key, rules: &Rules) {
         let Snapshot { coarseness, cells, tiers, history } = snapshot;
         let unbinned: Vec<usize> = (0..cells.len()).filter(|&place| !cells[place].is_binned()).collect();
-        self.tiers.resize(tiers.len(), (Seconds::MAX, Counts::default()));
-        for ((earliest, counts), (start, total)) in self.tiers.iter_mut().zip(&tiers) {
-            *earliest = (*start).min(*earliest);
+        self.tiers.resize(tiers.len(), Counts::default());
+        for (counts, total) in self.tiers.iter_mut().zip(&tiers) {
             let placed = unbinned.iter().map(|&place| (cells[place], total.get(place)));
             for (cell, amount) in total.amounts(&[]).chain(placed.filter(|&(_, amount)| amount != 0)) {
-                counts.add(cell, amount, *start, key);
+                counts.add(cell, amount, key);
             }
         }
         for (start, counts) in history {
             let sum = self.history.entry(start).or_default();
             *sum = [*sum, counts].into_iter().sum();
         }
-        self.scores.add(rules, coarseness, cells, tiers.into_iter().map(|(_, total)| total).collect());
+        self.scores.add(rules, coarseness, cells, tiers);
     }
 
     fn into_model(self, report: &Report) -> Model {
-        let (mut windows, mut spans, mut sum) = (Vec::new(), Vec::new(), Counts::default());
-        for (length, (start, counts)) in report.rules.tiers().into_iter().zip(&self.tiers) {
+        let mut sum = Counts::default();
+        let accumulate = |counts| {
             sum.absorb(counts);
-            if report.rules.windows.iter().any(|window| window.length == length) {
-                windows.push(sum.clone());
-            }
-            if SPANS.iter().any(|&(_, span)| span == length) {
-                spans.push((*start, sum.clone()));
-            }
-        }
-        let week_start = spans.last().map_or(0, |&(start, _)| start);
+            sum.clone()
+        };
+        let windows: Vec<Counts> = self.tiers.iter().map(accumulate).collect();
         // Where many classes are discovered a model has its own, so that junk from another costs it nothing.
         let classes =
             match windows.last().filter(|_| report.rules.classes.is_none() && report.classes.len() > MATRIX_CLASSES) {
@@ -217,8 +194,7 @@ impl Sum {
                 }
                 None => (0..report.classes.len()).collect(),
             };
-        let history = self.history.into_iter().filter(|&(start, _)| start >= week_start).collect();
-        Model { windows, spans, history, classes, scores: self.scores }
+        Model { windows, history: self.history.into_iter().collect(), classes, scores: self.scores }
     }
 }
 
@@ -228,7 +204,7 @@ impl Model {
     }
 
     fn has_only_rejections(&self) -> bool {
-        let all = || self.windows.iter().chain(self.spans.iter().map(|(_, counts)| counts));
+        let all = || self.windows.iter();
         all().all(|counts| counts.predictions_made() + counts.confusion.pairs() == 0.0)
             && all().any(|counts| counts.skewed != [0.0; _])
     }

@@ -65,11 +65,11 @@ impl Scores {
     }
 
     pub fn rankings(&self, rules: &Rules) -> Rankings {
-        let scored = self.rank(rules, |cell| match cell {
+        let scored = self.rank(|cell| match cell {
             Cell::Scored { positive, bin } => Some((bin, positive)),
             _ => None,
         });
-        let forecast = self.rank(rules, |cell| match cell {
+        let forecast = self.rank(|cell| match cell {
             Cell::Forecast { positive, bin } => Some((bin, positive)),
             _ => None,
         });
@@ -79,7 +79,7 @@ impl Scores {
         Rankings { scored, forecast, labelled }
     }
 
-    fn rank(&self, rules: &Rules, pick: impl Fn(Cell) -> Option<(Score, bool)>) -> Vec<Ranking> {
+    fn rank(&self, pick: impl Fn(Cell) -> Option<(Score, bool)>) -> Vec<Ranking> {
         let (mut sources, mut order) = (Vec::new(), Vec::new());
         for (place, &cell) in self.cells().iter().enumerate() {
             if let Some((score, positive)) = pick(cell) {
@@ -96,20 +96,18 @@ impl Scores {
             scores.push(bytemuck::cast::<_, Score>((same[0] >> 32) as u32).value());
         }
         let (mut counts, mut rankings) = (vec![[0; 2]; scores.len()], Vec::new());
-        for (total, length) in self.tiers.iter().zip(rules.tiers()) {
+        for total in &self.tiers {
             if !total.placed.is_empty() {
                 for (&(place, side), &bin) in sources.iter().zip(&bin_of) {
                     counts[bin][side] += total.get(place).max(0);
                 }
             }
-            if rules.windows.iter().any(|window| window.length == length) {
-                let bins = scores.iter().zip(&counts).map(|(&score, &[negatives, positives])| ScoreBin {
-                    score,
-                    negatives: negatives as f64,
-                    positives: positives as f64,
-                });
-                rankings.push(Ranking::new(bins.collect()));
-            }
+            let bins = scores.iter().zip(&counts).map(|(&score, &[negatives, positives])| ScoreBin {
+                score,
+                negatives: negatives as f64,
+                positives: positives as f64,
+            });
+            rankings.push(Ranking::new(bins.collect()));
         }
         rankings
     }

@@ -69,6 +69,7 @@ impl From<SavedFormat1> for Saved {
             outcomes: Default::default(),
             ahead: old.ahead,
             tallies: Default::default(),
+            minutes: Default::default(),
             ledger: Ledger {
                 streams: old.streams.map(Into::into),
                 after_wait: old.after_wait,

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::catalog::{Classes, Name, NumberedVersion, Segment, UNRECORDED};
 use super::join::{Pairing, Row, TABLES};
 use super::journal::Ahead;
+use super::minutes::Minutes;
 use super::tally::Tallies;
 use super::windows::{Bucket, Cell, Scope, Timeline};
 use super::{Engine, Ledger, MAX_SEGMENTS, Rules, Seconds, Stream};
@@ -27,6 +28,7 @@ pub struct Saved {
     outcomes: SavedTimeline,
     ahead: Ahead,
     tallies: Tallies,
+    minutes: Minutes,
     ledger: Ledger,
     delays: Vec<(u64, u64)>,
     lost_until: Option<Seconds>,
@@ -136,6 +138,7 @@ impl Engine {
             outcomes: SavedTimeline::of(&board.outcomes, board.clock),
             ahead: self.ahead.clone(),
             tallies: self.tallies.clone(),
+            minutes: self.minutes.clone(),
             ledger: self.journal.ledger,
             delays: board
                 .delays
@@ -180,6 +183,8 @@ impl Engine {
                 old_columns.get(column).copied().flatten().map_or(UNRECORDED, |old_column| old[old_column])
             })
         };
+        engine.minutes = saved.minutes;
+        engine.minutes.move_segments(|old| new_column(&old_columns, old));
         engine.ahead = saved.ahead;
         engine.ahead.changes_mut().for_each(|change| change.segments = in_new_columns(change.segments));
         let same_columns = old_columns.iter().copied().eq((0..saved.segments.len()).map(Some));
@@ -199,7 +204,7 @@ impl Engine {
     fn restore_board(&mut self, series: Vec<SavedSeries>, delays: &[(u64, u64)], old_columns: &[Option<usize>]) {
         let in_new_column = |mut cell: Cell| {
             if let Some(scope) = cell.scope_mut().filter(|scope| **scope != Scope::WHOLE) {
-                scope.segment = old_columns.iter().position(|&old| old == Some(scope.segment.into()))? as u8;
+                scope.segment = new_column(old_columns, scope.segment)?;
             }
             Some(cell)
         };
@@ -213,4 +218,9 @@ impl Engine {
             board.delays.record_n(delay, count).expect("the histogram grows as needed");
         }
     }
+}
+
+/// `old_columns` gives for each segment the position that it had when it was stored.
+fn new_column(old_columns: &[Option<usize>], old: u8) -> Option<u8> {
+    old_columns.iter().position(|&column| column == Some(old.into())).map(|column| column as u8)
 }

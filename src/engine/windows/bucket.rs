@@ -101,7 +101,7 @@ impl Bucket {
 }
 
 /// The sum of some buckets.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Total {
     pub common: [i64; COMMON_CELLS],
     /// By place. Those past the end are zero.

@@ -42,7 +42,7 @@ pub struct Pressure {
 pub struct Board {
     pub clock: Seconds,
     pub classes: Vec<Name>,
-    pub segment_values: Vec<Vec<(Name, Seconds)>>,
+    pub segment_values: Vec<Vec<Name>>,
     pub series: HashMap<u16, Series>,
     /// The usable and the rejected outcomes, which belong to no version.
     pub outcomes: Timeline,
@@ -67,7 +67,7 @@ impl Board {
             classes: Vec::new(),
             segment_values: Vec::new(),
             series: HashMap::new(),
-            outcomes: Timeline::new(&rules.tiers(), clock),
+            outcomes: Timeline::new(&rules.window_lengths(), clock),
             ledger: Ledger::default(),
             delays: delay_histogram(),
             pressure: Pressure { bytes: 0, horizon: rules.horizon, admitted_share: 1.0 },

@@ -24,7 +24,13 @@ pub struct Series {
 
 impl Series {
     pub fn new(name: ModelVersion, rules: &Rules, clock: Seconds, max_bins: usize) -> Self {
-        Self { name, timeline: Timeline::new(&rules.tiers(), clock), coarseness: 0, max_bins, count_at: max_bins }
+        Self {
+            name,
+            timeline: Timeline::new(&rules.window_lengths(), clock),
+            coarseness: 0,
+            max_bins,
+            count_at: max_bins,
+        }
     }
 
     pub fn limit_bins(&mut self, max_bins: usize, bins: &Bins) {

@@ -122,9 +122,9 @@ impl Timeline {
         }
     }
 
-    /// The start and the total of each tier. A window is the sum of its own and those before it.
-    pub fn totals(&self) -> impl Iterator<Item = (Seconds, &Total)> {
-        self.tiers.iter().map(|tier| (tier.start, &tier.total))
+    /// The total of each tier. A window is the sum of its own and those before it.
+    pub fn totals(&self) -> impl Iterator<Item = &Total> {
+        self.tiers.iter().map(|tier| &tier.total)
     }
 
     /// Every bucket, with the seconds that it covers.
@@ -143,10 +143,9 @@ impl Timeline {
         self.places.cells().iter().enumerate().map(move |(place, &cell)| is_held(place).then_some(cell))
     }
 
-    /// The cells that the windows of up to this length hold. A cell may come more than once.
-    pub fn cells_within(&self, length: Seconds) -> impl Iterator<Item = Cell> {
-        let tiers = self.tiers.iter().take_while(move |tier| tier.length <= length);
-        tiers.flat_map(|tier| tier.total.amounts(self.places.cells())).map(|(cell, _)| cell)
+    /// The cells that the windows hold. A cell may come more than once.
+    pub fn cells(&self) -> impl Iterator<Item = Cell> {
+        self.tiers.iter().flat_map(|tier| tier.total.amounts(self.places.cells())).map(|(cell, _)| cell)
     }
 
     pub fn bytes(&self) -> usize {

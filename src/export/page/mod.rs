@@ -3,10 +3,11 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::evidence::{Evidence, Slice};
+use super::alerts;
 use super::figures::Figures;
 use super::json;
 use super::status::{Monitor, View};
+use crate::detect::Verdict;
 use crate::diagnosis::Advice;
 use crate::engine::{Model, ModelVersion, Report, Seconds};
 use crate::quality::{ClassCounts, Ranking, ratio};
@@ -49,6 +50,8 @@ fn of_task(view: &View, selection: &Selection) -> Value {
     let state = match &view.report {
         _ if status.stopped.is_some() => "stopped",
         None => "standing by",
+        Some(_) if !status.leads() => "counting for the replica with shard 0, which has the figures",
+        Some(_) if !status.is_complete() => "waiting for the other replicas' counts",
         Some(report) if report.clock == 0 => "waiting for outcomes",
         Some(_) => "live",
     };
@@ -59,7 +62,6 @@ fn of_task(view: &View, selection: &Selection) -> Value {
         "positive": rules.positive,
         "state": status.why_not_ready().unwrap_or_else(|| state.into()),
         "problems": problems,
-        "shards": [status.restored().count(), status.shard_count.unwrap_or(0) as usize],
         "lag": status.restored().flat_map(|shard| &shard.lag_records).sum::<u64>(),
         "rejections": rejections.collect::<Vec<_>>(),
     });
@@ -69,23 +71,29 @@ fn of_task(view: &View, selection: &Selection) -> Value {
         task["delay"] = (!report.delays.is_empty())
             .then(|| [0.5, 0.99].map(|quantile| report.delays.value_at_quantile(quantile)).to_vec())
             .into();
-        task["models"] = report.versions().map(|(name, model)| of_model(report, name, model, window)).collect();
+        let verdict = |name| status.verdicts()?.get(name);
+        task["models"] =
+            report.versions().map(|(name, model)| of_model(report, name, model, verdict(name), window)).collect();
     }
     task
 }
 
-fn of_model(report: &Report, name: &ModelVersion, model: &Model, window: usize) -> Value {
-    let figures = &Figures::of_windows(report, model)[window];
+fn of_model(report: &Report, name: &ModelVersion, model: &Model, verdict: Option<&Verdict>, window: usize) -> Value {
+    let figures = &Figures::of_windows(report, model, verdict)[window];
     let mut data = json::of_window(figures);
     if !figures.has_matrix() {
         keep_weakest(&mut data["classes"]);
     }
     keep_weakest(&mut data["segments"]);
-    let baseline = Evidence::of(report, name).baseline(&Slice::Whole);
+    let [recall, precision] = verdict.map_or([None; 2], |verdict| verdict.baseline);
     data["model"] = json!(name.model);
     data["version"] = json!(name.version);
-    data["baseline"] = json!({ "recall": baseline.recall().filter(|_| figures.is_fair()), "precision": baseline.precision().filter(|_| figures.is_whole()) });
-    data["at_best"] = json!(figures.recall_at_best());
+    data["baseline"] = json!({ "recall": recall.filter(|_| figures.is_fair()), "precision": precision.filter(|_| figures.is_whole()) });
+    let open = verdict.iter().flat_map(|verdict| &verdict.open).map(|(&alert, findings)| {
+        let slices: Vec<_> = findings.iter().map(|finding| alerts::of_finding(alert, finding)).collect();
+        json!({ "name": alert.name(), "slices": slices })
+    });
+    data["alerts"] = open.collect();
     let length = report.rules.windows[window].length;
     data["trend"] = if figures.is_fair() { trend(model, report.clock, length, figures.is_whole()) } else { json!([]) };
     data["curve"] = if figures.is_whole() { curve(&figures.scored) } else { json!([]) };

@@ -1,7 +1,5 @@
 const REFRESH_MS = 2000;
 const MAX_CARDS = 24;
-// Beyond chance, and enough to matter. Paging is for the alert rules.
-const NOTABLE_DROP = 0.02;
 
 const share = (value) => (value === undefined || value === null ? "–" : value.toFixed(3));
 const count = (value) => value.toLocaleString("en-US");
@@ -28,11 +26,11 @@ function matrix({ confusion, classes }) {
   return html("table", { class: "matrix" }, html("tr", {}, html("th", {}), names.map((name) => html("th", { title: name }, name))), rows);
 }
 
-const hasDropped = ({ baseline, at_best }) => at_best !== null && at_best < baseline.recall - NOTABLE_DROP;
+const hasAlert = ({ alerts }) => alerts.length > 0;
 
 function headline({ metrics, baseline }, binary) {
   const bounds = (name) => `${name}_lower` in metrics && `95%: ${share(metrics[`${name}_lower`])} to ${share(metrics[`${name}_upper`])}`;
-  const usual = (name) => binary && baseline[name] !== null && `last 7 days: ${share(baseline[name])}`;
+  const usual = (name) => binary && baseline[name] !== null && `usually ${share(baseline[name])}`;
   const tile = (title, name, ...notes) =>
     html("div", {}, html("h4", {}, title), html("strong", { "data-metric": name }, share(metrics[name])), notes.map((note) => note && html("div", { class: "soft" }, note)));
   return html("div", { class: "headline" },
@@ -40,6 +38,8 @@ function headline({ metrics, baseline }, binary) {
     tile(binary ? "Precision" : "Macro precision", "precision", bounds("precision"), usual("precision")),
     tile(binary ? "F1" : "Macro F1", "f1", `MCC ${share(metrics.mcc)}`),
     tile("Balanced accuracy", "balanced_accuracy", `plain accuracy ${share(metrics.accuracy)}`),
+    "projected_recall" in metrics && metrics.label_maturity < 0.9 &&
+      tile("Projected recall", "projected_recall", bounds("projected_recall"), `${Math.round(100 * metrics.label_maturity)}% of misses known`),
     "estimated_recall" in metrics && tile("Estimated recall", "estimated_recall", "from scores, before outcomes"));
 }
 
@@ -47,11 +47,12 @@ function card(model, task) {
   const binary = task.positive !== null;
   const legend = [html("span", { class: "recall" }, binary ? "Recall" : "Share right"), binary && [" and ", html("span", { class: "precision" }, "precision")]];
   const scores = (row) => [share(row.recall), share(row.precision)];
-  return html("article", { class: hasDropped(model) ? "card dropped" : "card" },
+  return html("article", { class: hasAlert(model) ? "card dropped" : "card" },
     html("div", { class: "bar" },
       html("h3", {}, model.model, " ", html("span", { class: "soft" }, model.version)),
-      hasDropped(model) && html("span", { class: "pill bad" }, "recall below its usual level"),
+      model.alerts.map((alert) => html("span", { class: "pill bad" }, alert.name)),
       html("span", { class: "soft end" }, `${count(model.metrics.pairs)} ${model.metrics.pairs === 1 ? "pair" : "pairs"} in ${task.window}`)),
+    model.alerts.map((alert) => html("p", { class: "problem" }, `${alert.name}. ${alert.slices.join(". ")}.`)),
     headline(model, binary),
     model.metrics.pairs > 0 && html("div", { class: "panels" },
       panel(legend, trendChart({ ...model, trend: model.trend.map((point) => (binary ? point : { ...point, precision: null })) }, task.window), "wide"),
@@ -75,20 +76,18 @@ function pipeline({ events, delay, lag, rejections }) {
 }
 
 function section(task) {
-  const worstFirst = (task.models ?? []).sort((one, other) => hasDropped(other) - hasDropped(one) || (other.metrics.pairs > 0) - (one.metrics.pairs > 0));
+  const worstFirst = (task.models ?? []).sort((one, other) => hasAlert(other) - hasAlert(one) || (other.metrics.pairs > 0) - (one.metrics.pairs > 0));
   const button = (name) => {
     const choice = html("button", { "aria-pressed": name === task.window }, name);
     choice.onclick = () => location.replace(`#${encodeURIComponent(name)}`);
     return choice;
   };
-  const [owned, all] = task.shards;
   const behind = Date.now() / 1000 - task.clock;
   return html("section", {},
     html("div", { class: "bar" },
       html("h2", {}, task.name),
       html("span", { class: task.state === "live" ? "pill good" : "pill warn" }, task.state),
       task.positive !== null && html("span", { class: "soft" }, `positive class: ${task.positive}`),
-      owned > 0 && owned < all && html("span", { class: "warn" }, `this replica's ${owned} of ${all} shards only`),
       behind > 180 && html("span", { class: "warn" }, task.clock ? `windows end ${span(behind)} ago` : "windows wait for the first outcomes to settle"),
       html("nav", { "aria-label": "Window" }, task.windows.map(button))),
     task.problems.map((problem) => html("p", { class: "problem" }, problem)),

@@ -1,6 +1,7 @@
 //! Metrics are built at scrape time from a copy of the counts, so none can go stale or collide.
 
 mod accounts;
+mod alerts;
 mod catalog;
 mod models;
 mod pipeline;
@@ -10,16 +11,20 @@ pub use catalog::METRICS;
 use text::{Exposition, label};
 
 use super::status::Monitor;
+use crate::detect::Verdicts;
 use crate::engine::Report;
 
-fn write_report(out: &mut Exposition, task: &str, report: &Report) {
-    models::write(out, task, report);
-    accounts::write(out, task, report);
+fn write_task(out: &mut Exposition, task: &str, report: Option<&Report>, verdicts: Option<&Verdicts>) {
+    if let Some(report) = report {
+        models::write(out, task, report, verdicts);
+        accounts::write(out, task, report);
+    }
+    verdicts.into_iter().for_each(|verdicts| alerts::write(out, task, report, verdicts));
 }
 
-pub fn of_report(task: &str, report: &Report) -> String {
+pub fn of_report(task: &str, report: &Report, verdicts: Option<&Verdicts>) -> String {
     let mut out = Exposition::new();
-    write_report(&mut out, &label("task", task), report);
+    write_task(&mut out, &label("task", task), Some(report), verdicts);
     out.finish()
 }
 
@@ -27,7 +32,7 @@ pub fn of_service(monitor: &Monitor) -> String {
     let (mut out, views) = (Exposition::new(), monitor.views());
     for view in &views {
         let task = label("task", &view.task.name);
-        view.report.iter().for_each(|report| write_report(&mut out, &task, report));
+        write_task(&mut out, &task, view.report.as_ref(), view.status.verdicts());
         pipeline::write(&mut out, &task, view);
     }
     pipeline::write_process(&mut out, &views, monitor.max_memory_bytes);

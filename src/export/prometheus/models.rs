@@ -1,12 +1,15 @@
 //! The windowed gauges of each model version.
 
 use super::text::{Exposition, label};
-use crate::engine::{Model, ModelVersion, Name, Report, SPANS};
-use crate::export::evidence::{Evidence, Measure, Slice};
+use crate::detect::Verdicts;
+use crate::engine::{ModelVersion, Name, Report};
 use crate::export::figures::Figures;
 use crate::quality::{ClassCounts, Confusion, ratio};
 
 const SEGMENT_HEADLINE: [&str; 4] = ["segment_precision", "segment_recall", "segment_f1", "segment_balanced_accuracy"];
+
+/// With more classes, a matrix for each segment value would be most of a scrape.
+const SEGMENT_MATRIX_CLASSES: usize = 5;
 
 struct Writer<'a> {
     out: &'a mut Exposition,
@@ -15,17 +18,18 @@ struct Writer<'a> {
     classes: Vec<[String; 3]>,
 }
 
-pub fn write(out: &mut Exposition, task: &str, report: &Report) {
+pub fn version_labels(task: &str, name: &ModelVersion) -> String {
+    [task, &label("model", &name.model), &label("version", &name.version)].concat()
+}
+
+pub fn write(out: &mut Exposition, task: &str, report: &Report, verdicts: Option<&Verdicts>) {
     let classes =
         report.classes.iter().map(|class| ["class", "actual", "predicted"].map(|name| label(name, class))).collect();
     let mut writer = Writer { out, report, classes };
     for (name, model) in report.versions() {
-        let labels = [task, &label("model", &name.model), &label("version", &name.version)].concat();
-        for figures in Figures::of_windows(report, model) {
+        let labels = version_labels(task, name);
+        for figures in Figures::of_windows(report, model, verdicts.and_then(|verdicts| verdicts.get(name))) {
             writer.window(&(labels.clone() + &label("window", figures.window)), &figures);
-        }
-        if !model.spans.is_empty() {
-            writer.evidence(&labels, name, model);
         }
     }
 }
@@ -59,7 +63,10 @@ impl Writer<'_> {
             for (metric, (_, value)) in SEGMENT_HEADLINE.into_iter().zip(figures.headline(confusion)) {
                 self.out.add(metric, &[&labels], value);
             }
-            self.matrix("segment_confusion", &labels, figures, confusion);
+            self.out.add("segment_pairs", &[&labels], confusion.pairs());
+            if figures.model.classes.len() <= SEGMENT_MATRIX_CLASSES {
+                self.matrix("segment_confusion", &labels, figures, confusion);
+            }
         }
         for (threshold, counts, true_negatives) in figures.thresholds() {
             let threshold = label("threshold", &threshold.to_string());
@@ -84,53 +91,5 @@ impl Writer<'_> {
 
     fn segment_labels(&self, (segment, value): &(usize, Name)) -> String {
         label("segment", &self.report.rules.segments[*segment]) + &label("value", value)
-    }
-
-    fn evidence(&mut self, labels: &str, name: &ModelVersion, model: &Model) {
-        let evidence = Evidence::of(self.report, name);
-        let spans: Vec<_> = SPANS
-            .iter()
-            .zip(&model.spans)
-            .map(|((span, _), (start, counts))| (label("span", span), *start, counts))
-            .collect();
-        // False alarms are left out while they are undercounted, and with them precision's alert.
-        let whole: Vec<bool> =
-            spans.iter().map(|(_, _, counts)| Figures::new(self.report, model, "", counts).is_whole()).collect();
-        for slice in evidence.slices() {
-            let slice_labels = match &slice {
-                Slice::Whole => String::new(),
-                Slice::Class(class) => self.classes[*class][0].clone(),
-                Slice::Segment(key) => self.segment_labels(key),
-            };
-            let tested = spans
-                .iter()
-                .zip(&whole)
-                .map(|((span, _, counts), &whole)| (span.as_str(), evidence.counts(&slice, counts), whole));
-            for (span, counts, whole) in
-                tested.chain([(",span=\"baseline\"", evidence.baseline(&slice), whole.last() == Some(&true))])
-            {
-                let [hits, false_alarms, misses] = cells(counts);
-                for (cell, pairs) in [hits, misses].into_iter().chain(whole.then_some(false_alarms)) {
-                    self.out.add("evidence_pairs", &[labels, &slice_labels, span, cell], pairs);
-                }
-            }
-        }
-        for measure in Measure::ALL {
-            let (measure_label, scatter) = (label("measure", measure.name()), evidence.scatter(measure));
-            self.out.add("evidence_scatter", &[labels, &measure_label], scatter.sum);
-            self.out.add("evidence_scatter_terms", &[labels, &measure_label], scatter.terms);
-            for (span, start, _) in &spans {
-                self.out.add("evidence_burst_misses", &[labels, &measure_label, span], evidence.burst(measure, *start));
-            }
-        }
-        for (span, _, counts) in &spans {
-            self.out.add("evidence_outcomes", &[labels, span], counts.confusion.pairs());
-            self.out.add("evidence_predictions", &[labels, span], counts.predictions_made());
-            self.out.add(
-                "evidence_top_predictions",
-                &[labels, span],
-                counts.predictions.values().copied().fold(0.0, f64::max),
-            );
-        }
     }
 }

@@ -1,9 +1,11 @@
 //! The health of the running service.
 
 use super::text::{Exposition, label};
-use crate::engine::{SPANS, Seconds, Stream};
+use crate::engine::{Seconds, Stream};
 use crate::export::status::{ShardStatus, View};
 
+/// Raised whenever the shipped rules need other series. `RulesMismatch` holds them to it.
+const RULES_VERSION: f64 = 2.0;
 /// A shard further behind than this is catching up.
 const CURRENT_WITHIN: Seconds = 60;
 
@@ -11,9 +13,7 @@ pub fn write_process(out: &mut Exposition, views: &[View], max_memory_bytes: usi
     let used: usize = views.iter().flat_map(|view| view.status.restored()).map(|shard| shard.memory_bytes).sum();
     out.add("max_memory_bytes", &[], max_memory_bytes as f64);
     out.add("memory_used_ratio", &[], used as f64 / max_memory_bytes as f64);
-    for (span, length) in SPANS {
-        out.add("evidence_span_seconds", &[&label("span", span)], f64::from(length));
-    }
+    out.add("rules_version", &[], RULES_VERSION);
 }
 
 pub fn write(out: &mut Exposition, task: &str, view: &View) {
@@ -38,6 +38,12 @@ pub fn write(out: &mut Exposition, task: &str, view: &View) {
     for (number, shard) in &status.shards {
         let current = shard.as_ref().is_some_and(|shard| shard.ready && shard.lag_seconds <= CURRENT_WITHIN);
         out.add("shard_caught_up", &[task, &label("shard", &number.to_string())], f64::from(current));
+    }
+    if status.leads() {
+        out.add("figures_complete", &[task], f64::from(status.is_complete()));
+        for (stream, minute) in Stream::ALL.into_iter().zip(status.lead.position).filter(|&(_, minute)| minute > 0) {
+            out.add("detector_timestamp_seconds", &[task, &label("stream", stream.name())], f64::from(minute) * 60.0);
+        }
     }
     if view.report.is_none() {
         return;

@@ -18,7 +18,7 @@ def main(url, hostile, folder):
         page.goto(url)
 
         champion = page.locator("article", has_text="champion")
-        expect(champion).to_contain_text("recall below its usual level")
+        expect(champion).to_contain_text("RecallDrop. Overall: 0.", timeout=240_000)
         expect(champion.locator(".matrix td")).to_have_count(4)
         expect(champion.get_by_role("img")).to_have_count(3)
         expect(page.locator("h3", has_text=hostile)).to_have_count(1)

@@ -1,0 +1,52 @@
+//! A drop that has been seen, until it is over.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Finding, Trials};
+use crate::engine::{Minute, Slice};
+
+/// The log-likelihood ratio for "back at the baseline" that closes an incident.
+pub const RECOVERED: f64 = 7.0;
+/// Recovery is judged against a drop of at most this shift, so that a partial one does not count.
+const MAX_SHIFT: f64 = 0.5;
+const MIN_SHIFT: f64 = 0.15;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Incident {
+    pub began: Minute,
+    /// Since then, and as the baseline would have had it.
+    seen: Trials,
+    expected: Trials,
+    /// A CUSUM of the evidence for recovery.
+    recovery: f64,
+}
+
+impl Incident {
+    pub fn new(began: Minute, seen: Trials, expected: Trials) -> Self {
+        Self { began, seen, expected, recovery: 0.0 }
+    }
+
+    pub fn shift(&self) -> f64 {
+        (self.seen.odds() / self.expected.odds()).ln().clamp(MIN_SHIFT, MAX_SHIFT)
+    }
+
+    /// Takes further trials, whose baseline has these `odds`. True once it has recovered, which
+    /// takes odds that are nearer to `healthy_odds` than to those shifted.
+    pub fn recovers(&mut self, trials: Trials, odds: f64, healthy_odds: f64, dispersion: f64) -> bool {
+        self.recovery = (self.recovery - trials.evidence(healthy_odds, self.shift()) / dispersion).max(0.0);
+        self.seen += trials;
+        self.expected += trials.at_odds(odds);
+        self.recovery > RECOVERED
+    }
+
+    pub fn finding(&self, slice: &Slice) -> Finding {
+        let share = |trials: Trials| trials.hits.max(0.0) / trials.clamped().cases().max(1e-9);
+        Finding {
+            slice: slice.clone(),
+            began: self.began * 60,
+            now: share(self.seen),
+            baseline: share(self.expected),
+            cases: self.seen.cases().max(0.0).round(),
+        }
+    }
+}

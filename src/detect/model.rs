@@ -1,0 +1,221 @@
+//! The versions of one model, and what they share: how labels arrive.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::cohorts::{OLDEST, STEP};
+use super::delays::{Delays, Timing};
+use super::ladder::{Forecast, Ladder};
+use super::version::{Setting, Version};
+use super::{Alert, Counts, DAY, HOUR, MONTH, Transition, Trials, Verdict, WEEK};
+use crate::engine::{Measure, Minute, ModelVersion, Name, Rules, Seconds, Slice, Subject};
+
+/// Versions that begin within this of each other are twins, and each is held against itself.
+const HEAD_START: Minute = 5;
+/// So many retired versions keep their history.
+const KEPT_VERSIONS: usize = 3;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Model {
+    versions: BTreeMap<Name, Box<Version>>,
+    /// By `Measure`.
+    delays: [Delays; 2],
+    timings: [Timing; 2],
+    ladder: Ladder,
+    /// The minute of the labels last read.
+    labels_at: Minute,
+    precision_lag: Seconds,
+}
+
+impl Model {
+    /// Forgets the history of one version, or of all.
+    pub fn start_afresh(&mut self, only: Option<&str>) {
+        let meant = self.versions.iter_mut().filter(|(name, _)| only.is_none_or(|only| *only == ***name));
+        meant.for_each(|(_, version)| version.start_afresh(self.labels_at));
+    }
+
+    pub fn drop_floors(&mut self) {
+        self.versions.values_mut().for_each(|version| version.drop_floors());
+    }
+
+    pub(super) fn read_predictions(&mut self, rules: &Rules, name: &Name, counts: Counts) {
+        let minute = counts.minute;
+        self.precision_lag = rules.wait.filter(|_| rules.default_outcome.is_some()).unwrap_or(0);
+        if !self.versions.contains_key(name) {
+            // Of those that ran until now, the one that has run longest.
+            let earlier = self.versions.iter().filter(|(_, version)| version.began + HEAD_START <= minute);
+            let rank = |version: &Version| ((version.last_predicted_at + HOUR).min(minute), u32::MAX - version.began);
+            let parent = earlier.max_by_key(|(_, version)| rank(version)).map(|(name, version)| (name, &**version));
+            self.versions.insert(name.clone(), Box::new(Version::new(minute, parent)));
+        }
+        let Some(version) = self.versions.get_mut(name) else { return };
+        if !std::mem::take(&mut version.is_retired) {
+            version.longest_pause = version.longest_pause.max(minute - version.last_predicted_at);
+        }
+        version.last_predicted_at = minute;
+        let predictions = version.predictions.add(counts);
+        // While no label comes for days, their predictions are lumped together.
+        let at = if version.unlabelled.len() < 2 * DAY as usize { minute } else { minute / HOUR * HOUR };
+        *version.unlabelled.entry(at).or_default() += predictions;
+    }
+
+    /// For a minute in which the task had predictions. False once no version is left.
+    pub fn retire_versions(&mut self, minute: Minute) -> bool {
+        let newest = self.versions.values().map(|version| version.last_predicted_at).max().unwrap_or(0);
+        let mut has_retired = false;
+        for version in self.versions.values_mut().filter(|version| !version.is_retired) {
+            let pause = 2 * version.longest_pause;
+            let is_replaced = version.last_predicted_at + pause.max(HOUR) < newest;
+            if is_replaced || version.last_predicted_at.max(version.last_labelled_at) + pause.max(DAY) < minute {
+                version.retire(minute);
+                // A model that is run once a week has shown by its return that it was not gone.
+                version.longest_pause =
+                    if is_replaced { version.longest_pause } else { version.longest_pause.max(WEEK / 2) };
+                has_retired = true;
+            }
+        }
+        if has_retired {
+            let mut retired: Vec<_> = self.versions.values_mut().filter(|version| version.is_retired).collect();
+            retired.sort_by_key(|version| u32::MAX - version.last_predicted_at);
+            retired.into_iter().skip(KEPT_VERSIONS).for_each(|version| version.drop_history());
+        }
+        let is_gone =
+            |version: &Version| version.is_retired && !version.is_stirred && version.last_predicted_at + MONTH < minute;
+        self.versions.retain(|_, version| !is_gone(version));
+        !self.versions.is_empty()
+    }
+
+    /// Ends the steps of the cohorts that are over by `minute`.
+    pub fn advance_labels(&mut self, rules: &Rules, minute: Minute) {
+        let (from, to) = (std::mem::replace(&mut self.labels_at, minute) / STEP, minute / STEP);
+        // After a longer pause, no cohort or baseline is left either way.
+        for next in from.max(to.saturating_sub(2 * OLDEST)) + 1..=to {
+            self.versions.values_mut().for_each(|version| version.end_step(rules, next, self.timings));
+        }
+    }
+
+    /// `sound` says by `Measure` whether the counts can be believed.
+    pub(super) fn read_labels(&mut self, rules: &Rules, name: &Name, counts: Counts, sound: [bool; 2]) {
+        let minute = counts.minute;
+        let Some((name, mut version)) = self.versions.remove_entry(name) else {
+            // The labels of a version that is long gone still show how old cohorts grow.
+            return self.learn_timing(counts, None);
+        };
+        self.learn_timing(counts, Some(&mut version));
+        let mut predictions = 0.0;
+        while let Some(made) = version.unlabelled.first_entry().filter(|made| *made.key() <= minute) {
+            let (at, made) = made.remove_entry();
+            self.ladder.add(at / DAY, at.max(minute.min(at / DAY * DAY + DAY - 1)), [made, 0.0, 0.0]);
+            predictions += made;
+        }
+        version.last_labelled_at = minute;
+        version.parent.take_if(|_| version.began + WEEK < minute);
+        let parent = version.parent.as_ref().and_then(|parent| self.versions.get(parent)).map(|parent| &**parent);
+        let is_sound = |measure: Measure| sound[measure as usize] && version.predictions.fairness.is_fair();
+        let (sound, mut hits) = ([Measure::Recall, Measure::Precision].map(is_sound), 0.0);
+        for (subject, counts) in counts.by_subject() {
+            let &Subject::Trials(measure, ref slice) = subject else { continue };
+            if !sound[measure as usize] {
+                continue;
+            }
+            // Over all classes together, precision is the same number as recall.
+            let repeats_recall = (measure, slice) == (Measure::Precision, &Slice::Whole) && rules.positive.is_none();
+            if *slice == Slice::Whole && !repeats_recall {
+                version.predictions.one_class.add_labels(Trials::of(counts));
+                hits += if measure == Measure::Recall { Trials::of(counts).hits } else { 0.0 };
+            }
+            if !repeats_recall {
+                let setting = Setting {
+                    rules,
+                    timing: self.timings[measure as usize],
+                    parent,
+                    versions: self.versions.len() + 1,
+                };
+                version.add_trials(measure, slice, counts, setting);
+            }
+        }
+        let timing = self.timings[Measure::Recall as usize];
+        // Where misses come as soon as hits do, recall says the same with more certainty.
+        if sound == [true; 2] && rules.positive.is_some() && !version.is_retired && !timing.is_prompt_with_misses() {
+            version.predictions.confirm(minute, hits, predictions, timing.shortest_span_for_hits());
+        }
+        self.versions.insert(name, version);
+    }
+
+    fn learn_timing(&mut self, counts: Counts, mut version: Option<&mut Version>) {
+        for (subject, counts) in counts.by_subject() {
+            let &Subject::Trials(measure, Slice::Whole) = subject else { continue };
+            self.delays[measure as usize].add(counts);
+            self.timings[measure as usize] = self.delays[measure as usize].timing();
+            for count in counts.iter().filter(|_| measure == Measure::Recall) {
+                let (day, trials) = (count.cohort / 24, Trials::of(&[*count]));
+                self.ladder.add(day, count.minute, [0.0, trials.hits, trials.misses]);
+                if let Some(version) = &mut version {
+                    *version.days.entry(day).or_default() += trials;
+                    version.labelled.add(count.minute, trials);
+                }
+            }
+        }
+    }
+
+    pub fn note_transitions(&mut self, model: &Name, minute: Minute, transitions: &mut Vec<Transition>) {
+        for (name, version) in self.versions.iter_mut().filter(|(_, version)| version.is_stirred || !version.is_retired)
+        {
+            for alert in version.take_changes(minute) {
+                let of = ModelVersion { model: model.clone(), version: name.clone() };
+                transitions.push(Transition {
+                    alert,
+                    of,
+                    at: minute * 60,
+                    findings: version.findings(alert, self.precision_lag),
+                });
+            }
+        }
+    }
+
+    pub fn forecast(&self, now: Minute) -> Forecast<'_> {
+        match self.timings[Measure::Recall as usize].is_prompt() {
+            true => Forecast::Prompt(&self.delays[Measure::Recall as usize], now),
+            false => Forecast::Late(self.ladder.maturities(now)),
+        }
+    }
+
+    pub fn verdicts(&self, model: &Name, rules: &Rules, now: Minute) -> Vec<(ModelVersion, Verdict)> {
+        let forecast = self.forecast(now);
+        let verdict = |version: &Version| {
+            let findings = Alert::ALL.map(|alert| (alert, version.findings(alert, self.precision_lag)));
+            let project = |length: Minute| match forecast {
+                Forecast::Prompt(..) => {
+                    let minutes = now.saturating_sub(length.max(1))..now;
+                    let seen = version.labelled.within(minutes.clone()).iter().map(|stretch| stretch.trials()).sum();
+                    forecast.project(minutes, seen)
+                }
+                // Cohorts are whole days, and the window gets those that it mostly covers.
+                Forecast::Late(_) => {
+                    let first = (now.saturating_sub(length) + DAY / 2) / DAY;
+                    let seen = version.days.range(first..).map(|(_, &trials)| trials).sum();
+                    forecast
+                        .project((first * DAY).max(version.began)..version.last_predicted_at.min(now) + 1, seen)
+                        .filter(|_| length >= DAY)
+                }
+            };
+            let baseline =
+                |measure: Measure| match (version.whole(measure)?, self.timings[measure as usize].is_uneven()) {
+                    (whole, true) => whole.cohorts.mature().map(|mature| mature.hits / mature.cases()),
+                    (whole, false) => whole.spans.baseline(),
+                };
+            let windows = rules.windows.iter().filter(|_| rules.positive.is_some());
+            Verdict {
+                open: findings.into_iter().filter(|(_, findings)| !findings.is_empty()).collect(),
+                has_just_closed: version.last_closed_at > now.saturating_sub(3 * DAY),
+                baseline: [Measure::Recall, Measure::Precision].map(baseline),
+                projections: windows.map(|window| project(window.length / 60)).collect(),
+            }
+        };
+        let named = |(name, version): (&Name, &Version)| {
+            (ModelVersion { model: model.clone(), version: name.clone() }, verdict(version))
+        };
+        self.versions.iter().map(|(name, version)| named((name, version))).collect()
+    }
+}

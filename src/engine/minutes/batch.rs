@@ -1,0 +1,136 @@
+//! Sealed minutes, with names in place of a shard's own numbers.
+
+use std::collections::BTreeSet;
+use std::hash::Hash;
+use std::ops::Range;
+
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Minute;
+use crate::engine::catalog::{ModelVersion, Name};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Measure {
+    Recall,
+    Precision,
+}
+
+/// A part of a version's traffic that is watched on its own.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Slice {
+    Whole,
+    Class(Name),
+    /// A segment and its value.
+    Segment(Name, Name),
+}
+
+/// What a count's two amounts are.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Subject {
+    /// The usable and the rejected outcomes, which belong to no version.
+    Outcomes,
+    /// Predictions that were rejected for their class or score, and 0.
+    Skewed,
+    /// Predictions of a class, and 0.
+    Predictions(Name),
+    /// Pairs, and those of them that have a real outcome.
+    Pairs,
+    /// Hits, and the measure's misses. Those of precision are false alarms.
+    Trials(Measure, Slice),
+}
+
+/// In a batch, `version` and `subject` are positions in its lists.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Count<V = u32, S = u32> {
+    pub minute: Minute,
+    pub version: V,
+    pub subject: S,
+    /// The hour in which the predictions were made.
+    pub cohort: u32,
+    /// The labels took under 2 to the power of this many minutes. Only kept for the whole.
+    pub delay: u8,
+    /// A correction can make them negative.
+    pub amounts: [i32; 2],
+}
+
+/// Everything is sorted, the counts by minute, version and subject. Part of the stored format.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Batch {
+    pub versions: Vec<ModelVersion>,
+    pub subjects: Vec<Subject>,
+    pub counts: Vec<Count>,
+}
+
+impl Batch {
+    /// `version` and `subject` give the names behind the counts' keys.
+    pub fn of<V: Copy + Eq + Hash, S: Copy + Eq + Hash>(
+        counts: impl Iterator<Item = Count<V, S>>,
+        version: impl Fn(V) -> ModelVersion,
+        subject: impl Fn(S) -> Subject,
+    ) -> Self {
+        let (mut versions, mut subjects) = (HashMap::new(), HashMap::new());
+        let numbered = counts.map(|Count { minute, version, subject, cohort, delay, amounts }| {
+            let (version, subject) = (number(&mut versions, version), number(&mut subjects, subject));
+            Count { minute, version, subject, cohort, delay, amounts }
+        });
+        let mut counts: Vec<Count> = numbered.collect();
+        let ((versions, version_at), (subjects, subject_at)) = (sorted(versions, version), sorted(subjects, subject));
+        for count in &mut counts {
+            (count.version, count.subject) = (version_at[count.version as usize], subject_at[count.subject as usize]);
+        }
+        if !counts.is_sorted_by_key(|count| count.minute) {
+            counts.sort_by_key(|count| count.minute);
+        }
+        for minute in counts.chunk_by_mut(|one, next| one.minute == next.minute) {
+            minute.sort_unstable_by_key(|count| (count.version, count.subject));
+        }
+        Self { versions, subjects, counts }
+    }
+
+    /// These minutes of several batches, in one.
+    pub fn merge(batches: &[&Self], minutes: Range<Minute>) -> Self {
+        let counts = batches.iter().enumerate().flat_map(|(number, batch)| {
+            batch.within(minutes.clone()).iter().map(
+                move |&Count { minute, version, subject, cohort, delay, amounts }| Count {
+                    minute,
+                    version: (number, version),
+                    subject: (number, subject),
+                    cohort,
+                    delay,
+                    amounts,
+                },
+            )
+        });
+        let version = |(batch, version): (usize, u32)| batches[batch].versions[version as usize].clone();
+        Self::of(counts, version, |(batch, subject)| batches[batch].subjects[subject as usize].clone())
+    }
+
+    pub fn within(&self, minutes: Range<Minute>) -> &[Count] {
+        let first = |minute| self.counts.partition_point(|count| count.minute < minute);
+        &self.counts[first(minutes.start.min(minutes.end))..first(minutes.end)]
+    }
+
+    /// The minute after its last.
+    pub fn until(&self) -> Minute {
+        self.counts.last().map_or(0, |count| count.minute + 1)
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.counts[..]) + size_of_val(&self.subjects[..]) + size_of_val(&self.versions[..])
+    }
+}
+
+fn number<K: Eq + Hash>(numbers: &mut HashMap<K, u32>, key: K) -> u32 {
+    let next = numbers.len() as u32;
+    *numbers.entry(key).or_insert(next)
+}
+
+/// The distinct names in order, and for each number the position of its name.
+fn sorted<K, N: Clone + Ord>(numbers: HashMap<K, u32>, name: impl Fn(K) -> N) -> (Vec<N>, Vec<u32>) {
+    let mut named: Vec<(u32, N)> = numbers.into_iter().map(|(key, number)| (number, name(key))).collect();
+    named.sort_unstable_by_key(|&(number, _)| number);
+    let names = Vec::from_iter(BTreeSet::from_iter(named.iter().map(|(_, name)| name.clone())));
+    let positions = named.iter().map(|(_, name)| names.partition_point(|other| other < name) as u32).collect();
+    (names, positions)
+}

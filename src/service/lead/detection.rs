@@ -1,0 +1,121 @@
+//! Runs the detector for the replica that leads, and stores its state.
+//!
+//! Shards keep their minutes until a stored detector has read them. So the next one to lead reads
+//! the same minutes again, and comes to the same alerts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use crate::checkpoint::{Store, object};
+use crate::detect::{Detector, ShardMinutes, Transition};
+use crate::engine::Minute;
+use crate::export::terminal::printable;
+use crate::export::{RemoteShard, TaskStatus, alerts};
+use crate::service::TaskContext;
+
+const SUFFIX: &str = ".detector";
+/// The state is stored once this many minutes have been read, and whenever an alert changes.
+const STORE_EVERY: Minute = 10;
+const RETRY: Duration = Duration::from_secs(10);
+/// A feed that never catches up holds back new alerts no longer than this.
+const LONGEST_CATCHING_UP: Duration = Duration::from_secs(600);
+
+pub struct Detection {
+    detector: Detector,
+    stored: [Minute; 2],
+    has_news: bool,
+    failed_at: Option<Instant>,
+    /// While history is read back, its alerts open and close in the past, and are not shown.
+    is_current: bool,
+    ready_since: Option<Instant>,
+}
+
+/// The stored detectors with their positions, the one furthest along first.
+pub fn stored_positions(store: &dyn Store) -> Result<Vec<([Minute; 2], String)>> {
+    let position = |name: String| {
+        let (predictions, labels) = name.strip_suffix(SUFFIX)?.split_once('-')?;
+        Some(([predictions.parse().ok()?, labels.parse().ok()?], name))
+    };
+    let mut stored: Vec<_> = store.list()?.into_iter().filter_map(position).collect();
+    stored.sort_by(|one, other| other.cmp(one));
+    Ok(stored)
+}
+
+impl Detection {
+    pub fn restore(context: &TaskContext) -> Result<Self> {
+        let store = &*context.store;
+        let read = || {
+            for (_, name) in stored_positions(store)? {
+                match object::get(store, &name)? {
+                    Some(detector) => return Ok(detector),
+                    None => {
+                        tracing::error!(task = context.task().name, name, "a detector's state is damaged; falling back")
+                    }
+                }
+            }
+            anyhow::Ok(Detector::default())
+        };
+        let detector = read().with_context(|| format!("cannot read the detector's state in {}", store.location()))?;
+        let stored = detector.position();
+        *context.detector_stored.lock() = stored;
+        let detection =
+            Self { detector, stored, has_news: false, failed_at: None, is_current: false, ready_since: None };
+        detection.show(context);
+        Ok(detection)
+    }
+
+    /// `None` if nothing was to be stored.
+    pub fn step(
+        &mut self,
+        context: &TaskContext,
+        status: &TaskStatus,
+        others: &BTreeMap<u32, Arc<RemoteShard>>,
+    ) -> Option<Result<()>> {
+        let own = status.restored().map(|shard| (&shard.minutes, shard.ready, shard.misplaced_ids));
+        let all: Vec<_> =
+            own.chain(others.values().map(|shard| (&shard.minutes, shard.ready, shard.misplaced_ids))).collect();
+        if Some(all.len() as u32) != status.shard_count {
+            return None;
+        }
+        let minutes: Vec<&[ShardMinutes; 2]> = all.iter().map(|&(minutes, ..)| minutes).collect();
+        let (before, was_current) = (self.detector.position(), self.is_current);
+        let transitions =
+            self.detector.read_shards(context.task(), &minutes, all.iter().any(|&(.., misplaced)| misplaced));
+        self.has_news |= !transitions.is_empty();
+        if all.iter().all(|&(_, ready, _)| ready) {
+            self.is_current |= minutes.iter().copied().flatten().all(|minutes| minutes.is_current)
+                || self.ready_since.get_or_insert_with(Instant::now).elapsed() > LONGEST_CATCHING_UP;
+        }
+        transitions.iter().for_each(|transition| log(context, transition));
+        let position = self.detector.position();
+        if self.is_current && (!was_current || position != before || !transitions.is_empty()) {
+            self.show(context);
+        }
+        let is_due = self.has_news || (0..2).any(|stream| position[stream] >= self.stored[stream] + STORE_EVERY);
+        (is_due && self.failed_at.is_none_or(|at| at.elapsed() > RETRY)).then(|| {
+            let location = || format!("cannot store the detector's state in {}", context.store.location());
+            self.store(context).with_context(location).inspect_err(|_| self.failed_at = Some(Instant::now()))
+        })
+    }
+
+    fn show(&self, context: &TaskContext) {
+        let verdicts = Arc::new(self.detector.verdicts(&context.task().rules));
+        let mut status = context.monitor.status.lock();
+        (status.lead.verdicts, status.lead.position) = (Some(verdicts), self.detector.position());
+    }
+
+    /// Keeps the newest two.
+    fn store(&mut self, context: &TaskContext) -> Result<()> {
+        let (store, position @ [predictions, labels]) = (&*context.store, self.detector.position());
+        object::put(store, &format!("{predictions}-{labels}{SUFFIX}"), &self.detector)?;
+        (self.stored, self.has_news, *context.detector_stored.lock()) = (position, false, position);
+        stored_positions(store)?.iter().skip(2).try_for_each(|(_, name)| store.delete(name))
+    }
+}
+
+fn log(context: &TaskContext, transition: &Transition) {
+    tracing::info!(task = context.task().name, "{}", printable(&alerts::of_transition(transition)));
+}
