@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::incident::{Incident, RECOVERED};
+use super::incident::Incident;
 use super::spans::{Strictness, Wander};
 use super::trials::{Difference, Packed};
 use super::{DAY, HOUR, MONTH, Trials, WEEK};
@@ -22,7 +22,7 @@ const STEPS_A_WEEK: u32 = WEEK / STEP;
 const EDGES: [u32; 17] = [1, 2, 3, 6, 9, 12, 18, 24, 30, 42, 60, 84, 126, 210, 336, 504, 714];
 pub const OLDEST: u32 = EDGES[EDGES.len() - 1];
 const BASELINE_WEEKS: u32 = 4;
-const MARGIN: f64 = 8.0;
+const MARGIN: f64 = 8.7;
 /// The wander that is assumed at first, and for how many days.
 const PRIOR_SD: f64 = 0.15;
 const PRIOR_DAYS: f64 = 35.0;
@@ -45,6 +45,7 @@ pub struct CohortWatch {
     blocks: Vec<Block>,
     tested_steps: u32,
     pub incident: Option<Incident>,
+    opened_in: u32,
     /// The cohorts of the last incident, which are neither tested again nor made a baseline.
     faulty: Range<u32>,
 }
@@ -206,13 +207,15 @@ impl CohortWatch {
         let spans = self.comparisons();
         if let Some(incident) = &self.incident {
             let (began, shift) = (incident.began, incident.shift());
-            let mut since = spans.iter().filter(|&&(block, _)| ages(block).start + began / STEP <= self.step);
+            let next = self.step + 1;
+            let since = |step: u32| spans.iter().filter(move |&&(block, _)| EDGES[block] + step <= next);
             let recovery = |span: Comparison| shift.exp_m1() * span.expected_misses - shift * span.seen.misses;
-            if since.clone().any(|&(_, span)| recovery(span) > RECOVERED && span.ratio().ln() < shift / 4.0) {
+            let has_recovered = |&(_, span): &(usize, Comparison)| incident.is_outweighed_by(recovery(span));
+            if since(self.opened_in).any(has_recovered) {
                 return self.close_incident();
             }
-            self.incident =
-                Some(since.next_back().map_or(incident.clone(), |&(_, span)| self.incident_of(began, span)));
+            let longest = since(began / STEP).next_back();
+            self.incident = Some(longest.map_or(incident.clone(), |&(_, span)| self.incident_of(began, span)));
             return;
         }
         self.tested_steps += u32::from(!spans.is_empty());
@@ -236,6 +239,7 @@ impl CohortWatch {
         }
         if let Some((_, block, span)) = strongest.filter(|_| strictness.shortest < Minute::MAX) {
             let first = self.step + 1 - EDGES[block].min(self.cohorts.len() as u32);
+            self.opened_in = self.step;
             (self.incident, self.faulty) = (Some(self.incident_of(first * STEP, span)), first..u32::MAX);
             for block in 0..EDGES.len() {
                 (0..self.blocks[block].past.len()).rev().for_each(|position| self.replace_if_faulty(block, position));

@@ -86,9 +86,9 @@ impl Timing {
         self.lag * SPANS_PER_LAG
     }
 
-    /// Likewise for hits and the predictions that they confirm.
+    /// Likewise for hits and the predictions that they confirm. Slow hits are no early sign of anything.
     pub fn shortest_span_for_hits(self) -> Minute {
-        self.hits_within * SPANS_PER_LAG / 2
+        if self.hits_within > 3 * HOUR { Minute::MAX } else { self.hits_within * SPANS_PER_LAG / 2 }
     }
 
     /// Whether the recall of a day's labels is that of the day's predictions.

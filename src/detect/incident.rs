@@ -5,10 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{Finding, Trials};
 use crate::engine::{Minute, Slice};
 
-/// The log-likelihood ratio for "back at the baseline" that closes an incident.
-pub const RECOVERED: f64 = 7.0;
-/// Recovery is judged against a drop of at most this shift, so that a partial one does not count.
-const MAX_SHIFT: f64 = 0.5;
+/// Recovery is judged against three quarters of the drop, and at most this shift, so that a partial
+/// one does not count.
+const MAX_SHIFT: f64 = 0.4;
 const MIN_SHIFT: f64 = 0.15;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -27,7 +26,13 @@ impl Incident {
     }
 
     pub fn shift(&self) -> f64 {
-        (self.seen.odds() / self.expected.odds()).ln().clamp(MIN_SHIFT, MAX_SHIFT)
+        (0.75 * (self.seen.odds() / self.expected.odds()).ln()).clamp(MIN_SHIFT, MAX_SHIFT)
+    }
+
+    /// Whether this log-likelihood ratio for "back at the baseline" closes it. A long incident has
+    /// had many chances to look recovered, so it takes more.
+    pub fn is_outweighed_by(&self, recovery: f64) -> bool {
+        recovery > 3.0 + self.seen.cases().max(50.0).ln()
     }
 
     /// Takes further trials, whose baseline has these `odds`. True once it has recovered, which
@@ -36,7 +41,7 @@ impl Incident {
         self.recovery = (self.recovery - trials.evidence(healthy_odds, self.shift()) / dispersion).max(0.0);
         self.seen += trials;
         self.expected += trials.at_odds(odds);
-        self.recovery > RECOVERED
+        self.is_outweighed_by(self.recovery)
     }
 
     pub fn finding(&self, slice: &Slice) -> Finding {

@@ -20,6 +20,8 @@ const EARLIER_WEEKS: u32 = 4;
 const MAX_TAIL: f64 = 0.3;
 /// So many misses must have been known at the same age in earlier weeks.
 const MIN_REFERENCE: f64 = 10.0;
+/// Immature labels give no projection whose bounds are further from it than this, in log-odds.
+const MAX_SPREAD: f64 = 0.7;
 /// For a level that changes within the period, where the older days weigh most.
 const DRIFT_SD: f64 = 0.05;
 
@@ -82,6 +84,10 @@ impl Ladder {
             self.prune(minute / DAY);
         }
         let Some(age) = (minute / 60).checked_sub(day * 24).filter(|&age| age < KEPT_DAYS * 24) else { return };
+        // Labels whose predictions were never read would make a day of misses alone.
+        if tally[PREDICTIONS] == 0.0 && self.days.first_key_value().is_none_or(|(&first, _)| day < first) {
+            return;
+        }
         let curve = self.days.entry(day).or_default();
         let known = sum(curve.last().map(|&(_, known)| known).into_iter().chain([tally]));
         curve.pop_if(|&mut (last, _)| last >= age);
@@ -164,7 +170,8 @@ impl Maturities {
         let doubt = (1.0 / reference + DRIFT_SD * DRIFT_SD) * (1.0 - misses.min(hits)) + (self.tail / 2.0).powi(2);
         let spread = 1.96 * (1.0 / (seen.hits + 0.5) + 1.0 / (seen.misses + 0.5) + doubt).sqrt();
         let recall = |shift: f64| 1.0 / (1.0 + odds * shift.exp());
-        let is_known = reference >= MIN_REFERENCE && seen.cases() > 0.0 && hits > 0.0;
+        let is_known =
+            reference >= MIN_REFERENCE && seen.cases() > 0.0 && hits > 0.0 && (misses > 0.5 || spread < MAX_SPREAD);
         (made > 0.0).then(|| Projection {
             maturity: misses,
             recall: is_known.then(|| (recall(0.0), (recall(spread), recall(-spread)))),

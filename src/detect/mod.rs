@@ -127,7 +127,7 @@ impl Detector {
         for (name, counts) in by_version(batch, counts) {
             self.models.entry(name.model.clone()).or_default().read_predictions(rules, &name.version, counts);
         }
-        self.models.retain(|_, model| model.retire_versions(minute));
+        self.models.retain(|_, model| model.stop_idle_versions(minute));
     }
 
     fn read_labels(&mut self, rules: &Rules, batch: &Batch, counts: &[Count]) {

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::cohorts::{OLDEST, STEP};
 use super::delays::{Delays, Timing};
 use super::ladder::{Forecast, Ladder};
-use super::version::{Setting, Version};
+use super::version::{Setting, Stage, Version};
 use super::{Alert, Counts, DAY, HOUR, MONTH, Transition, Trials, Verdict, WEEK};
 use crate::engine::{Measure, Minute, ModelVersion, Name, Rules, Seconds, Slice, Subject};
 
 /// Versions that begin within this of each other are twins, and each is held against itself.
 const HEAD_START: Minute = 5;
-/// So many retired versions keep their history.
+/// So many replaced versions keep their history.
 const KEPT_VERSIONS: usize = 3;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ impl Model {
             self.versions.insert(name.clone(), Box::new(Version::new(minute, parent)));
         }
         let Some(version) = self.versions.get_mut(name) else { return };
-        if !std::mem::take(&mut version.is_retired) {
+        if std::mem::take(&mut version.stage) != Stage::Replaced {
             version.longest_pause = version.longest_pause.max(minute - version.last_predicted_at);
         }
         version.last_predicted_at = minute;
@@ -61,37 +61,40 @@ impl Model {
     }
 
     /// For a minute in which the task had predictions. False once no version is left.
-    pub fn retire_versions(&mut self, minute: Minute) -> bool {
+    pub fn stop_idle_versions(&mut self, minute: Minute) -> bool {
         let newest = self.versions.values().map(|version| version.last_predicted_at).max().unwrap_or(0);
-        let mut has_retired = false;
-        for version in self.versions.values_mut().filter(|version| !version.is_retired) {
+        let mut has_replaced = false;
+        for version in self.versions.values_mut().filter(|version| version.stage != Stage::Replaced) {
             let pause = 2 * version.longest_pause;
-            let is_replaced = version.last_predicted_at + pause.max(HOUR) < newest;
-            if is_replaced || version.last_predicted_at.max(version.last_labelled_at) + pause.max(DAY) < minute {
-                version.retire(minute);
-                // A model that is run once a week has shown by its return that it was not gone.
-                version.longest_pause =
-                    if is_replaced { version.longest_pause } else { version.longest_pause.max(WEEK / 2) };
-                has_retired = true;
+            if version.last_predicted_at + pause.max(HOUR) < newest {
+                version.stop(minute, Stage::Replaced);
+                has_replaced = true;
+            } else if version.stage == Stage::Running && version.last_active_at() + pause.max(DAY) < minute {
+                version.stop(minute, Stage::Dormant);
             }
         }
-        if has_retired {
-            let mut retired: Vec<_> = self.versions.values_mut().filter(|version| version.is_retired).collect();
-            retired.sort_by_key(|version| u32::MAX - version.last_predicted_at);
-            retired.into_iter().skip(KEPT_VERSIONS).for_each(|version| version.drop_history());
+        if has_replaced {
+            let mut replaced: Vec<_> =
+                self.versions.values_mut().filter(|version| version.stage == Stage::Replaced).collect();
+            replaced.sort_by_key(|version| u32::MAX - version.last_predicted_at);
+            replaced.into_iter().skip(KEPT_VERSIONS).for_each(|version| version.drop_history());
         }
-        let is_gone =
-            |version: &Version| version.is_retired && !version.is_stirred && version.last_predicted_at + MONTH < minute;
-        self.versions.retain(|_, version| !is_gone(version));
+        self.versions.retain(|_, version| match version.stage {
+            _ if version.is_stirred => true,
+            Stage::Running => true,
+            Stage::Dormant => version.last_active_at() + 4 * MONTH > minute,
+            Stage::Replaced => version.last_predicted_at + MONTH > minute,
+        });
         !self.versions.is_empty()
     }
 
     /// Ends the steps of the cohorts that are over by `minute`.
     pub fn advance_labels(&mut self, rules: &Rules, minute: Minute) {
         let (from, to) = (std::mem::replace(&mut self.labels_at, minute) / STEP, minute / STEP);
+        let timings = [Measure::Recall, Measure::Precision].map(|measure| self.timing(rules, measure));
         // After a longer pause, no cohort or baseline is left either way.
         for next in from.max(to.saturating_sub(2 * OLDEST)) + 1..=to {
-            self.versions.values_mut().for_each(|version| version.end_step(rules, next, self.timings));
+            self.versions.values_mut().for_each(|version| version.end_step(rules, next, timings));
         }
     }
 
@@ -102,45 +105,53 @@ impl Model {
             // The labels of a version that is long gone still show how old cohorts grow.
             return self.learn_timing(counts, None);
         };
-        self.learn_timing(counts, Some(&mut version));
         let mut predictions = 0.0;
         while let Some(made) = version.unlabelled.first_entry().filter(|made| *made.key() <= minute) {
             let (at, made) = made.remove_entry();
             self.ladder.add(at / DAY, at.max(minute.min(at / DAY * DAY + DAY - 1)), [made, 0.0, 0.0]);
             predictions += made;
         }
+        self.learn_timing(counts, Some(&mut version));
         version.last_labelled_at = minute;
+        if version.stage == Stage::Dormant {
+            version.stage = Stage::Running;
+        }
         version.parent.take_if(|_| version.began + WEEK < minute);
+        if version.predictions.fairness.is_fair() {
+            self.test(rules, &mut version, counts, sound, predictions);
+        }
+        self.versions.insert(name, version);
+    }
+
+    /// `predictions` are those that the version has made since its last labels.
+    fn test(&self, rules: &Rules, version: &mut Version, counts: Counts, sound: [bool; 2], predictions: f64) {
         let parent = version.parent.as_ref().and_then(|parent| self.versions.get(parent)).map(|parent| &**parent);
-        let is_sound = |measure: Measure| sound[measure as usize] && version.predictions.fairness.is_fair();
-        let (sound, mut hits) = ([Measure::Recall, Measure::Precision].map(is_sound), 0.0);
+        let mut hits = 0.0;
         for (subject, counts) in counts.by_subject() {
             let &Subject::Trials(measure, ref slice) = subject else { continue };
-            if !sound[measure as usize] {
+            // Where only one outcome is ever reported, no false alarm can be seen.
+            if !sound[measure as usize] || (measure == Measure::Precision && rules.only_outcome.is_some()) {
                 continue;
             }
-            // Over all classes together, precision is the same number as recall.
-            let repeats_recall = (measure, slice) == (Measure::Precision, &Slice::Whole) && rules.positive.is_none();
-            if *slice == Slice::Whole && !repeats_recall {
+            if *slice == Slice::Whole {
                 version.predictions.one_class.add_labels(Trials::of(counts));
                 hits += if measure == Measure::Recall { Trials::of(counts).hits } else { 0.0 };
             }
-            if !repeats_recall {
-                let setting = Setting {
-                    rules,
-                    timing: self.timings[measure as usize],
-                    parent,
-                    versions: self.versions.len() + 1,
-                };
-                version.add_trials(measure, slice, counts, setting);
-            }
+            let (timing, versions) = (self.timing(rules, measure), self.versions.len() + 1);
+            version.add_trials(measure, slice, counts, Setting { rules, timing, parent, versions });
         }
-        let timing = self.timings[Measure::Recall as usize];
         // Where misses come as soon as hits do, recall says the same with more certainty.
-        if sound == [true; 2] && rules.positive.is_some() && !version.is_retired && !timing.is_prompt_with_misses() {
-            version.predictions.confirm(minute, hits, predictions, timing.shortest_span_for_hits());
+        let timing = self.timings[Measure::Recall as usize];
+        let is_needed = rules.positive.is_some() && !timing.is_prompt_with_misses();
+        if is_needed && sound == [true; 2] && version.stage == Stage::Running {
+            version.predictions.confirm(counts.minute, hits, predictions, timing.shortest_span_for_hits());
         }
-        self.versions.insert(name, version);
+    }
+
+    /// A multiclass task's mistakes are both misses and false alarms, so they have one timing.
+    fn timing(&self, rules: &Rules, measure: Measure) -> Timing {
+        let is_shared = rules.positive.is_none() && rules.default_outcome.is_none();
+        self.timings[if is_shared { Measure::Recall } else { measure } as usize]
     }
 
     fn learn_timing(&mut self, counts: Counts, mut version: Option<&mut Version>) {
@@ -160,7 +171,8 @@ impl Model {
     }
 
     pub fn note_transitions(&mut self, model: &Name, minute: Minute, transitions: &mut Vec<Transition>) {
-        for (name, version) in self.versions.iter_mut().filter(|(_, version)| version.is_stirred || !version.is_retired)
+        for (name, version) in
+            self.versions.iter_mut().filter(|(_, version)| version.is_stirred || version.stage == Stage::Running)
         {
             for alert in version.take_changes(minute) {
                 let of = ModelVersion { model: model.clone(), version: name.clone() };

@@ -16,14 +16,23 @@ use crate::engine::{Count, Measure, Minute, Name, Rules, Slice};
 const MIN_SHIFT: f64 = 0.15;
 const LISTED_SLICES: usize = 3;
 
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Stage {
+    #[default]
+    Running,
+    /// It has had no event for long, while other models have. Any event wakes it.
+    Dormant,
+    /// Another version runs in its place, so its labels open no alert.
+    Replaced,
+}
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Version {
     pub began: Minute,
     pub last_predicted_at: Minute,
     pub last_labelled_at: Minute,
     pub longest_pause: Minute,
-    /// Set once it has stopped running. Its labels then open no alert.
-    pub is_retired: bool,
+    pub stage: Stage,
     /// For its first week, the version whose history it starts from.
     pub parent: Option<Name>,
     pub predictions: PredictionWatch,
@@ -73,6 +82,10 @@ impl Version {
         }
     }
 
+    pub fn last_active_at(&self) -> Minute {
+        self.last_predicted_at.max(self.last_labelled_at)
+    }
+
     pub fn whole(&self, measure: Measure) -> Option<&Watch> {
         self.watches[measure as usize].get(&Slice::Whole)
     }
@@ -90,9 +103,9 @@ impl Version {
     }
 
     /// Ends its incidents. Its history stays, in case it is rolled back to.
-    pub fn retire(&mut self, minute: Minute) {
+    pub fn stop(&mut self, minute: Minute, stage: Stage) {
         self.watches.iter_mut().flat_map(BTreeMap::values_mut).for_each(Watch::abandon_incidents);
-        (self.predictions, self.is_retired, self.is_stirred) = (self.predictions.inherited(minute), true, true);
+        (self.predictions, self.stage, self.is_stirred) = (self.predictions.inherited(minute), stage, true);
     }
 
     pub fn drop_history(&mut self) {
@@ -106,10 +119,10 @@ impl Version {
         let strictness = strictness(slice, watches.len(), timing.shortest_span());
         let watch = match watches.get_mut(slice) {
             Some(watch) => watch,
-            None if self.is_retired => return,
+            None if self.stage == Stage::Replaced => return,
             None => watches.entry(slice.clone()).or_insert_with(|| Watch::new(minute, parent_watch())),
         };
-        if self.is_retired {
+        if self.stage == Stage::Replaced {
             return watch.cohorts.add(counts);
         }
         let state = |watch: &Watch| (watch.spans.incident().map(|open| open.began), watch.floor.incident.is_some());
@@ -136,15 +149,16 @@ impl Version {
         let now = next * STEP;
         for (measure, timing) in [Measure::Recall, Measure::Precision].into_iter().zip(timings) {
             let watches = &mut self.watches[measure as usize];
-            let newest = watches.get(&Slice::Whole).map_or(0, |whole| whole.last_trial_at);
+            let newest = watches.values().map(|watch| watch.last_trial_at).max().unwrap_or(0);
             // A slice that no longer occurs cannot recover.
             watches.retain(|_, watch| {
                 watch.last_trial_at + if watch.incident().is_some() { WEEK } else { MONTH } > newest
             });
             let slices = watches.len();
             for (slice, watch) in watches {
-                let strictness = strictness(slice, slices, if self.is_retired { Minute::MAX } else { 0 });
-                if let Some(floor) = floor_of(rules, measure, slice).filter(|_| timing.is_uneven() && !self.is_retired)
+                let strictness = strictness(slice, slices, if self.stage == Stage::Replaced { Minute::MAX } else { 0 });
+                if let Some(floor) =
+                    floor_of(rules, measure, slice).filter(|_| timing.is_uneven() && self.stage != Stage::Replaced)
                 {
                     let (age, dispersion) = (timing.settled_age(), watch.spans.dispersion());
                     watch.floor.add(

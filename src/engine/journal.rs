@@ -52,6 +52,13 @@ pub struct Journal {
 }
 
 impl Journal {
+    /// Gives back the room that an earlier burst of events took, which many shards would each keep.
+    pub fn shrink(&mut self) {
+        self.changes.shrink_to(4 * self.changes.len());
+        self.labels.shrink_to(4 * self.labels.len());
+        self.delays.shrink_to(4 * self.delays.len());
+    }
+
     #[inline]
     pub fn record(&mut self, prediction: &Row, at: Seconds, fact: Fact, delta: i8) {
         let &Row { version, predicted, predicted_at, score, .. } = prediction;

@@ -29,7 +29,7 @@ use join::{Join, Pairing};
 use journal::{Ahead, Fact, Journal};
 pub use ledger::{Ledger, StreamLedger};
 use minutes::Minutes;
-pub use minutes::{Batch, Count, Measure, Minute, Sealed, Slice, Subject};
+pub use minutes::{Batch, Chunk, Count, Measure, Minute, Sealed, Slice, Subject};
 use parking_lot::RwLock;
 pub use report::{Counts, Model, Rankings, Report, Summary, Unfair, is_unfair_share};
 pub use rules::{FUTURE_SLACK, Rules, Window};
@@ -188,6 +188,7 @@ impl Engine {
         self.join.flush(&mut self.journal);
         self.place_changes();
         self.placed = 0;
+        self.journal.shrink();
         if std::mem::take(&mut self.classes.discovered) || self.renamed {
             board.classes = self.classes.names().to_vec();
         }
@@ -211,7 +212,7 @@ impl Engine {
             board.apply(&changes, self.positive);
         }
         self.ahead.hold(&mut self.journal.changes, clock);
-        memory.ahead_bytes = self.ahead.bytes() + self.minutes.bytes();
+        memory.ahead_bytes = self.ahead.bytes();
         board.apply(&self.journal.changes, self.positive);
         self.journal.changes.clear();
         self.journal.delays.drain(..).for_each(|delay| board.delays += u64::from(delay));

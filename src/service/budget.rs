@@ -5,12 +5,15 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 const MIN_WINDOW_BYTES: usize = 150_000_000;
+const MIN_MINUTE_BYTES: usize = 32_000_000;
 
 #[derive(Clone)]
 pub struct Budgets {
     pub ids: Arc<Budget>,
     /// Past this, score bins get coarser.
     pub windows: Arc<Budget>,
+    /// For the counts that wait for the detector. Past this, the oldest are dropped.
+    pub minutes: Arc<Budget>,
 }
 
 pub struct Budget {
@@ -28,6 +31,10 @@ pub struct Claim {
 impl Budget {
     fn new(max_bytes: usize) -> Arc<Self> {
         Arc::new(Self { max_bytes, used_bytes: AtomicUsize::new(0), claims: AtomicUsize::new(0) })
+    }
+
+    pub fn is_exceeded(&self) -> bool {
+        self.used_bytes.load(Relaxed) > self.max_bytes
     }
 
     pub fn claim(self: &Arc<Self>) -> Claim {
@@ -56,6 +63,10 @@ impl Drop for Claim {
 
 impl Budgets {
     pub fn new(max_memory_bytes: usize) -> Self {
-        Self { ids: Budget::new(max_memory_bytes), windows: Budget::new(MIN_WINDOW_BYTES.max(max_memory_bytes / 8)) }
+        Self {
+            ids: Budget::new(max_memory_bytes),
+            windows: Budget::new(MIN_WINDOW_BYTES.max(max_memory_bytes / 8)),
+            minutes: Budget::new(MIN_MINUTE_BYTES.max(max_memory_bytes / 8)),
+        }
     }
 }

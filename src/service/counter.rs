@@ -126,6 +126,7 @@ impl Counter {
     /// what is unread from that time.
     pub fn tick(&mut self, host: HostTime, silent_for: Seconds) {
         self.host = host;
+        self.engine.pack_minutes();
         let own_times = self.progress.watermarks.iter().filter_map(|watermark| watermark.newest());
         self.present.update(host, own_times.fold(self.newest_record, Seconds::max));
         self.progress.now = self.now();

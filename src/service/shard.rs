@@ -27,6 +27,7 @@ pub struct Shard {
     pub saver: Saver,
     ids: Claim,
     windows: Claim,
+    minutes: Claim,
     restored: bool,
     /// Per topic, the partitions that are being fetched.
     started: Vec<Vec<i32>>,
@@ -77,6 +78,7 @@ impl Shard {
             saver: Saver::new(archive, context.config.checkpoint_interval, saved),
             ids: context.budgets.ids.claim(),
             windows: context.budgets.windows.claim(),
+            minutes: context.budgets.minutes.claim(),
             restored: saved.is_some(),
             started: vec![Vec::new(); topology.topics.len()],
             ready: false,
@@ -88,12 +90,12 @@ impl Shard {
         self.context.task()
     }
 
-    /// Starts on those of its partitions of a topic that it is not reading yet.
-    pub fn start(&mut self, topic: usize, reader: &mut Reader, partition_count: u32) -> Result<()> {
+    /// Finds where to read those of its partitions of a topic that it is not reading yet.
+    pub fn locate(&mut self, topic: usize, reader: &Reader, partition_count: u32) -> Result<Vec<i32>> {
         let own = (0..partition_count as i32).filter(|&partition| self.partition.is_none_or(|own| own == partition));
         let partitions: Vec<i32> = own.filter(|partition| !self.started[topic].contains(partition)).collect();
         if partitions.is_empty() {
-            return Ok(());
+            return Ok(partitions);
         }
         let since = self.counter.now().saturating_sub(self.task().rules.history());
         let start = resume::locate(reader, &self.counter.progress.topics[topic], &partitions, since, self.restored)?;
@@ -105,9 +107,14 @@ impl Shard {
             );
         }
         self.count_lost(topic, start.lost_records);
-        for (partition, cursor) in start.cursors {
-            *self.counter.cursor(topic, partition) = cursor;
-            reader.start(partition, cursor.next)?;
+        start.cursors.into_iter().for_each(|(partition, cursor)| *self.counter.cursor(topic, partition) = cursor);
+        Ok(partitions)
+    }
+
+    /// For partitions that have been located.
+    pub fn start(&mut self, topic: usize, reader: &mut Reader, partitions: &[i32]) -> Result<()> {
+        for &partition in partitions {
+            reader.start(partition, self.counter.cursor(topic, partition).next)?;
             self.started[topic].push(partition);
         }
         Ok(())
@@ -117,7 +124,7 @@ impl Shard {
         self.started[topic].drain(..).try_for_each(|partition| reader.stop(partition))
     }
 
-    /// For a partition whose next offset is gone. `start` takes it up again.
+    /// For a partition whose next offset is gone. `locate` takes it up again.
     pub fn out_of_range(&mut self, topic: usize, reader: &mut Reader, partition: i32) -> Result<()> {
         self.started[topic].retain(|&started| started != partition);
         let cursor = self.counter.cursor(topic, partition);
@@ -213,6 +220,8 @@ impl Shard {
         for (stream, stored) in Stream::ALL.into_iter().zip(*self.context.detector_stored.lock()) {
             self.counter.engine.release_minutes(stream, stored);
         }
+        let now = self.counter.now() / 60;
+        self.counter.engine.fit_minutes(now, |bytes| self.minutes.allowance(bytes));
         self.counter.engine.fit_windows(|bytes| self.windows.allowance(bytes));
     }
 

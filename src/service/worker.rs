@@ -190,6 +190,10 @@ impl Worker {
             shard.observe_ends(&readers, heard_at);
             shard.tidy();
         }
+        // The allocator would otherwise keep what coarser windows have freed, just when memory is short.
+        if context.budgets.windows.is_exceeded() {
+            mimalloc::collect(true);
+        }
         self.show_status();
         self.save_shards();
         Ok(())
@@ -215,9 +219,12 @@ impl Worker {
         if self.audit.is_none() && audit::is_needed(self.context.task()) {
             return Ok(());
         }
-        for shard in self.shards.values_mut() {
-            for (topic, input) in self.inputs.iter_mut().enumerate() {
-                shard.start(topic, &mut input.reader, topology.topics[topic].partitions)?;
+        for (topic, input) in self.inputs.iter_mut().enumerate() {
+            // All are located first, since a look-up waits behind any fetch that is under way.
+            let locate = |shard: &mut Shard| shard.locate(topic, &input.reader, topology.topics[topic].partitions);
+            let located = self.shards.values_mut().map(locate).collect::<Result<Vec<_>>>()?;
+            for (shard, partitions) in self.shards.values_mut().zip(located) {
+                shard.start(topic, &mut input.reader, &partitions)?;
             }
         }
         Ok(())

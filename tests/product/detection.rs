@@ -7,7 +7,8 @@ use streameval::engine::Slice;
 
 use crate::harness::assert_close;
 use crate::support::traffic::{
-    BURSTY, DAY, EPOCH, FLAGGED, FLAT, Fault, HOUR, Late, MIXED, PASSED, R999, SEASON3, SHAPES, Traffic, WEEK, task,
+    BURSTY, DAY, EPOCH, FLAGGED, FLAT, Fault, HOUR, Late, MIXED, PASSED, R999, RECALL, SEASON3, SHAPES, Traffic, WEEK,
+    normal, task,
 };
 
 /// An alert of one version, with the minutes in which it opened and closed.
@@ -81,7 +82,7 @@ fn a_collapse_is_seen_on_the_first_day_even_by_a_model_that_had_never_missed() {
 
 #[test]
 fn a_lasting_drop_stays_open_and_a_closed_one_leaves_no_trace() {
-    let traffic = stretches(&[(0, WEEK, 0.8), (0, 6 * WEEK, 0.68), (0, 2 * DAY, 0.8), (0, DAY, 0.7)]);
+    let traffic = stretches(&[(0, WEEK, 0.8), (0, 6 * WEEK, 0.7), (0, 2 * DAY, 0.8), (0, DAY, 0.7)]);
     let [first, second] = &episodes(&traffic, "", RecallDrop)[..] else { panic!("two drops make two alerts") };
     assert!((7 * WEEK..7 * WEEK + 2 * HOUR).contains(&first.closed.unwrap()), "{first:?}");
     assert!(second.opened < 7 * WEEK + 2 * DAY + 6 * HOUR, "{second:?}");
@@ -162,6 +163,34 @@ fn late_labels_page_for_a_drop_but_not_for_a_start_a_deploy_or_a_sale() {
     assert!(episode.closed.is_some_and(|closed| (58 * DAY..67 * DAY).contains(&closed)), "{episode:?}");
     assert_close(Some(episode.findings[0].baseline), 0.8, 0.04);
     assert_close(Some(episode.findings[0].now), 0.65, 0.1);
+}
+
+#[test]
+fn a_lasting_drop_under_late_labels_pages_once() {
+    for seed in 0..3 {
+        let (traffic, _) = Traffic::late(Late::default(), 5.0, 90 * DAY, seed, Fault::drop(45 * DAY, 0.7));
+        assert_eq!(only(&traffic, "", RecallDrop, 45 * DAY, 5 * DAY).closed, None);
+    }
+}
+
+#[test]
+fn misses_that_are_hours_slower_than_hits_page_only_for_a_drop() {
+    let (mut traffic, mut rng) = (Traffic::new(20 * DAY), Rng::with_seed(1));
+    for minute in 0..20 * DAY {
+        let [hits, misses] =
+            FLAT.draw(&mut rng, 10.0 * FLAT.volume(minute), if minute < 18 * DAY { 0.25 } else { 0.6 });
+        traffic.add(minute, minute / (12 * DAY), [hits, 0]);
+        for _ in 0..misses {
+            traffic.label(
+                minute,
+                minute + (180.0 * normal(&mut rng).exp()) as u32,
+                minute / (12 * DAY),
+                RECALL,
+                [0, 1],
+            );
+        }
+    }
+    only(&traffic, "", RecallDrop, 18 * DAY, DAY);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use streameval::checkpoint::{Archive, Verdict};
 use streameval::config::Task;
 use streameval::decode::{Decoder, Envelope};
-use streameval::engine::{Report, Stream};
+use streameval::engine::Report;
 use streameval::export::prometheus;
 use streameval::progress::{Cursor, HostTime, Progress, TopicProgress};
 use streameval::service::counter::{Counter, Logged};
@@ -190,9 +190,6 @@ impl Simulation {
         }
         self.counter.tick(host, 0);
         self.counter.expire_some();
-        for (stream, minutes) in Stream::ALL.into_iter().zip(self.counter.seal()) {
-            self.counter.engine.release_minutes(stream, minutes.sealed.until);
-        }
     }
 
     fn run_until(&mut self, time: u32) {

@@ -1,6 +1,7 @@
 //! What happens at each stated limit.
 
 use streameval::diagnosis::Diagnosis;
+use streameval::engine::{Batch, Sealed, Stream};
 
 use crate::harness::{NOW, Pipeline, assert_close};
 
@@ -147,6 +148,32 @@ fn a_segment_value_that_has_left_every_window_frees_its_place() {
         (101.0, 1.0)
     );
     assert_eq!(metrics.sum(r#"segment_pairs{value="new0"}"#), 1.0);
+}
+
+#[test]
+fn minutes_that_the_detector_does_not_read_are_packed_and_then_dropped_from_the_oldest() {
+    let mut pipeline = Pipeline::new("segments = ['user']");
+    pipeline.engine.keep_minutes();
+    for number in 0..20_000 {
+        let at = NOW - 200_000 + number * 10;
+        pipeline.predict(format!(r#"{{"prediction":0,"outcome":1,"user":{},"timestamp":{at}}}"#, number % 50));
+        if number % 500 == 0 {
+            pipeline.engine.publish();
+            pipeline.engine.pack_minutes();
+        }
+    }
+    pipeline.engine.seal(Stream::Outcomes, NOW / 60);
+    let misses_from = |sealed: &Sealed| {
+        let batches: Vec<_> = sealed.chunks.iter().map(|chunk| chunk.unpack()).collect();
+        Batch::merge(&batches, sealed.from..sealed.until).counts.iter().map(|count| count.amounts[1]).sum::<i32>()
+    };
+    // Each pair is a miss of the whole and of its segment, and has a real outcome.
+    assert_eq!(misses_from(pipeline.engine.sealed(Stream::Outcomes)), 3 * 20_000);
+
+    pipeline.engine.fit_minutes(NOW / 60, |_| 100_000);
+    let sealed = pipeline.engine.sealed(Stream::Outcomes);
+    assert!(sealed.from > 0 && sealed.chunks.iter().map(|chunk| chunk.bytes()).sum::<usize>() <= 100_000);
+    assert_eq!(misses_from(sealed), 3 * 6 * (sealed.until - sealed.from) as i32);
 }
 
 const ALLOWANCE: usize = 1_000_000;

@@ -90,6 +90,17 @@ fn late_misses_are_projected_and_a_short_horizon_is_pointed_out() {
 }
 
 #[test]
+fn precision_waits_for_the_defaults_and_does_not_page_when_they_begin() {
+    let files = files(6, 20, |rng, _, _| (1, 1, if rng.f64() < 0.5 { 600 } else { 9 * DAY }));
+    let config = b"[tasks.t]\nwait = '3d'\ndefault_outcome = 0";
+    let found = run("replay", &[&files[0], &files[1], config], "--config 2 --format json 0 1").1;
+    let found: Value = serde_json::from_str(&found).unwrap();
+    assert!(found["alerts"].as_array().unwrap().iter().all(|alert| alert["alert"] != "PrecisionDrop"), "{found}");
+    assert_close(found["periods"][1]["precision"].as_f64(), 0.5, 0.03);
+    assert_eq!(found["periods"][4]["precision"], Value::Null);
+}
+
+#[test]
 fn a_correction_counts_from_its_own_time() {
     let predictions = format!("id,prediction,timestamp\n1,1,{START}\n");
     let outcomes = format!("id,outcome,timestamp\n1,0,{}\n1,1,{}\n", START + 3 * DAY, START + 60);

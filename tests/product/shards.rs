@@ -126,6 +126,14 @@ fn the_alerts_are_the_same_to_the_minute_with_one_shard_and_eight_and_across_cra
 }
 
 #[test]
+fn history_gives_the_same_alerts_when_it_is_read_back_at_once() {
+    let mut topics = topics(true_outcome, 0.3);
+    let live = run("", &topics, 1, &[]);
+    topics.iter_mut().flatten().flatten().for_each(|record| record.written_at = NOW - 600);
+    assert_eq!(run("", &topics, 8, &[]), live);
+}
+
+#[test]
 fn a_drop_is_seen_before_the_wait_is_over() {
     let clicks = |id, at, is_positive| true_outcome(id, at, is_positive).filter(|_| is_positive);
     let found = run("wait = '1h'\ndefault_outcome = 0", &topics(clicks, 0.3), 1, &[]);

@@ -115,11 +115,8 @@ impl Files {
 
 impl Counted {
     /// By stream, all that was known before that minute.
-    pub fn minutes(&mut self, until: Minute) -> [Arc<Batch>; 2] {
-        Stream::ALL.map(|stream| {
-            self.engine.seal(stream, until);
-            self.engine.sealed(stream).batches.back().cloned().unwrap_or_default()
-        })
+    pub fn minutes(&mut self, until: Minute) -> [Batch; 2] {
+        Stream::ALL.map(|stream| self.engine.take_minutes(stream, until))
     }
 }
 

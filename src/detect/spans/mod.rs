@@ -159,6 +159,8 @@ impl SpanWatch {
     fn look_back(&mut self, end: Minute, strictness: Strictness) {
         let (dispersion, mut recent, mut first) = (self.dispersion(), Sample::default(), self.history.stretches.len());
         let has_miss = self.history.stretches[first - 1].trials().misses > 0.0;
+        // A history begins with too few of whichever labels are slower.
+        let earliest = self.history.stretches[0].start.saturating_add(strictness.shortest);
         let mut strongest: Option<(f64, Minute)> = None;
         for (index, length) in LENGTHS.into_iter().enumerate() {
             let span = &mut self.spans[index];
@@ -172,7 +174,7 @@ impl SpanWatch {
                 recent = recent + self.history.stretches[first].sample(&self.season);
             }
             let long = self.total - recent;
-            if long.seen.cases() < MIN_BASELINE_CASES {
+            if long.seen.cases() < MIN_BASELINE_CASES || from < earliest {
                 break;
             }
             let local = || self.history.sample(from.saturating_sub(LOCAL_SPANS * length)..from, &self.season);
@@ -195,7 +197,7 @@ impl SpanWatch {
             if self.habits.include(end - 1) {
                 self.habits.note(end - 1);
             } else {
-                self.open(self.onset(end.saturating_sub(length), length));
+                self.open(self.onset(end.saturating_sub(2 * length).max(earliest)..end.saturating_sub(length)));
             }
         }
     }
@@ -228,11 +230,10 @@ impl SpanWatch {
         best(Sample { seen, usual_misses: recent.usual_misses * seen.cases() / recent.seen.cases() })
     }
 
-    /// The start, near that of a span which shows a drop, that makes the drop likeliest.
-    fn onset(&self, from: Minute, length: Minute) -> Minute {
-        let candidates =
-            self.history.within(from.saturating_sub(length).max(self.inherited_until.unwrap_or(0))..Minute::MAX);
-        let (mut recent, mut best) = (Sample::default(), (0.0, from));
+    /// The start that makes a drop likeliest. `minutes` lead up to the span that has shown it.
+    fn onset(&self, minutes: Range<Minute>) -> Minute {
+        let candidates = self.history.within(minutes.start.max(self.inherited_until.unwrap_or(0))..Minute::MAX);
+        let (mut recent, mut best) = (Sample::default(), (0.0, minutes.end));
         for stretch in candidates.iter().rev() {
             recent = recent + stretch.sample(&self.season);
             let difference = recent.against(self.total - recent);

@@ -14,6 +14,8 @@ const FINEST_VARIANCE: f64 = 0.01;
 pub struct Wander {
     excess: f32,
     weight: f32,
+    /// The variance that chance gives `excess`.
+    doubt: f32,
 }
 
 impl Wander {
@@ -22,6 +24,7 @@ impl Wander {
         let weight = (variance + FINEST_VARIANCE).powi(-2);
         self.excess += (weight * ((shift * shift).min(MAX_LESSON * (variance + allowed)) - variance)) as f32;
         self.weight += weight as f32;
+        self.doubt += (2.0 * (weight * variance).powi(2)) as f32;
     }
 
     /// For comparisons that last so long that a slow fault would teach its own size. A healthy model
@@ -32,12 +35,14 @@ impl Wander {
         }
     }
 
+    /// Less one standard error, so that a slice with few cases does not learn noise.
     pub fn variance(self) -> f64 {
-        if self.weight > 0.0 { (self.excess / self.weight).max(0.0).into() } else { 0.0 }
+        if self.weight > 0.0 { ((self.excess - self.doubt.sqrt()) / self.weight).max(0.0).into() } else { 0.0 }
     }
 
     pub fn fade(&mut self, keep: f64) {
-        (self.excess, self.weight) = (self.excess * keep as f32, self.weight * keep as f32);
+        let keep = keep as f32;
+        *self = Self { excess: self.excess * keep, weight: self.weight * keep, doubt: self.doubt * keep * keep };
     }
 }
 
@@ -57,7 +62,8 @@ impl Dispersion {
     const GROUP: f64 = 5.0;
     /// In larger groups, wander outweighs chance.
     const MAX_INFORMATION: f64 = 400.0;
-    const MAX_TERM: f64 = 30.0;
+    /// As a multiple of the factor so far, so that the step of a real drop does not pass for clustering.
+    const MAX_TERM: f64 = 7.0;
     const PRIOR_TERMS: f64 = 5.0;
 
     pub fn add(&mut self, sample: Sample) {
@@ -72,7 +78,7 @@ impl Dispersion {
             && information.max(last_information) < Self::MAX_INFORMATION
         {
             let term = (residual - last).powi(2) / (1.0 / information + 1.0 / last_information);
-            (self.scatter, self.terms) = (self.scatter + term.min(Self::MAX_TERM), self.terms + 1.0);
+            (self.scatter, self.terms) = (self.scatter + term.min(Self::MAX_TERM * self.factor()), self.terms + 1.0);
         }
     }
 

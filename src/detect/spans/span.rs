@@ -14,7 +14,7 @@ pub const LOCAL_SPANS: Minute = 4;
 pub const MIN_BASELINE_CASES: f64 = 30.0;
 
 /// A span's squared z-score must pass 2 ln(month / span) and this.
-const MARGIN: f64 = 8.5;
+const MARGIN: f64 = 9.3;
 /// The wander that is assumed of a new model, and for how many days.
 const PRIOR_SD: f64 = 0.25;
 const PRIOR_DAYS: f64 = 24.0;
@@ -71,7 +71,7 @@ impl Span {
         let minutes = f64::from(length);
         // At first it cannot be told from a fault that is under way.
         let own = if days < FIRST_DAYS.into() { 0.0 } else { self.wander[Baseline::Long as usize].variance() };
-        let long = if length < DAY { own } else { (daily * (3.0 * f64::from(DAY) / minutes).min(1.0)).max(own / 3.0) };
+        let long = if length < DAY { own } else { (daily * (3.0 * f64::from(DAY) / minutes).min(1.0)).max(own / 2.0) };
         let prior = PRIOR_SD * (1.0 - days / PRIOR_DAYS).max(0.0);
         // A variance that was learned from few independent looks is widened, as Student's t does.
         let allowed = |variance: f64, looks: f64, prior: f64| {
@@ -93,9 +93,10 @@ impl Span {
             let Difference { shift, variance } = recent.against(baseline);
             let difference = Difference { shift, variance: variance * dispersion };
             let (wander, allowed) = (&mut self.wander[of as usize], self.allowed[of as usize].into());
-            match (of, length) {
-                (Baseline::Long, DAY..) => wander.learn_from_improvements(difference, allowed),
-                _ => wander.learn(difference, allowed),
+            if length >= DAY {
+                wander.learn_from_improvements(difference, allowed)
+            } else {
+                wander.learn(difference, allowed)
             }
         }
     }

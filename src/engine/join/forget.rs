@@ -36,7 +36,7 @@ impl Sample {
 
 pub struct Memory {
     pub rows: usize,
-    /// Of the changes that wait for the clock, and the minutes that wait for the detector.
+    /// Of the changes that wait for the clock.
     pub ahead_bytes: usize,
     pub allowance_bytes: usize,
     /// Stands in for `wait` in a task that has none.

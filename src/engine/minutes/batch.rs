@@ -1,4 +1,4 @@
-//! Sealed minutes, with names in place of a shard's own numbers.
+//! Counts by the minute, with names in place of a shard's own numbers.
 
 use std::collections::BTreeSet;
 use std::hash::Hash;
@@ -41,7 +41,7 @@ pub enum Subject {
 }
 
 /// In a batch, `version` and `subject` are positions in its lists.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Count<V = u32, S = u32> {
     pub minute: Minute,
     pub version: V,
@@ -54,8 +54,8 @@ pub struct Count<V = u32, S = u32> {
     pub amounts: [i32; 2],
 }
 
-/// Everything is sorted, the counts by minute, version and subject. Part of the stored format.
-#[derive(Clone, Default, Serialize, Deserialize)]
+/// Everything is sorted, the counts by minute, version and subject.
+#[derive(Default)]
 pub struct Batch {
     pub versions: Vec<ModelVersion>,
     pub subjects: Vec<Subject>,
@@ -89,7 +89,7 @@ impl Batch {
     }
 
     /// These minutes of several batches, in one.
-    pub fn merge(batches: &[&Self], minutes: Range<Minute>) -> Self {
+    pub fn merge(batches: &[Self], minutes: Range<Minute>) -> Self {
         let counts = batches.iter().enumerate().flat_map(|(number, batch)| {
             batch.within(minutes.clone()).iter().map(
                 move |&Count { minute, version, subject, cohort, delay, amounts }| Count {
@@ -114,10 +114,6 @@ impl Batch {
     /// The minute after its last.
     pub fn until(&self) -> Minute {
         self.counts.last().map_or(0, |count| count.minute + 1)
-    }
-
-    pub fn bytes(&self) -> usize {
-        size_of_val(&self.counts[..]) + size_of_val(&self.subjects[..]) + size_of_val(&self.versions[..])
     }
 }
 

@@ -5,12 +5,13 @@
 //! counts in the first open one, which is about when it became known.
 
 mod batch;
+mod chunk;
 mod open;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub use batch::{Batch, Count, Measure, Slice, Subject};
+pub use chunk::Chunk;
 pub use open::Label;
 use open::{Key, Numbered, NumberedSlice, Open};
 use serde::{Deserialize, Serialize};
@@ -21,13 +22,16 @@ use super::{Engine, Seconds, Stream};
 /// Minutes since 1970.
 pub type Minute = u32;
 
-/// Past this, the oldest batches that the detector has not confirmed are dropped.
-const MAX_SEALED_BYTES: usize = 64_000_000;
+/// About this many counts are packed together.
+const CHUNK_COUNTS: usize = 4096;
+/// While no more minutes than this are open, counts still add up in them.
+const FEW_MINUTES: usize = 8;
 
 /// Part of the stored format.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sealed {
-    pub batches: VecDeque<Arc<Batch>>,
+    /// They hold all counts of the sealed minutes, and may hold some of later ones.
+    pub chunks: Vec<Arc<Chunk>>,
     /// The minutes before this one have been dropped.
     pub from: Minute,
     /// The first open minute.
@@ -39,14 +43,9 @@ pub struct Sealed {
 pub struct Minutes {
     open: [Open; 2],
     sealed: [Sealed; 2],
-    sealed_bytes: [usize; 2],
 }
 
 impl Minutes {
-    pub fn bytes(&self) -> usize {
-        self.open.iter().map(Open::bytes).chain(self.sealed_bytes).sum()
-    }
-
     /// The versions that open minutes refer to by number.
     pub fn versions(&self) -> impl Iterator<Item = u16> {
         self.open.iter().flat_map(Open::keys).map(|key| key.version)
@@ -55,13 +54,6 @@ impl Minutes {
     /// Moves the segments to their new positions, and drops those that have none.
     pub fn move_segments(&mut self, position: impl Fn(u8) -> Option<u8>) {
         self.open[Stream::Outcomes as usize].move_segments(position);
-    }
-
-    fn drop_oldest_while(&mut self, stream: Stream, goes: impl Fn(&Batch, usize) -> bool) {
-        let (sealed, bytes) = (&mut self.sealed[stream as usize], &mut self.sealed_bytes[stream as usize]);
-        while let Some(batch) = sealed.batches.pop_front_if(|batch| goes(batch, *bytes)) {
-            (sealed.from, *bytes) = (batch.until(), *bytes - batch.bytes());
-        }
     }
 }
 
@@ -78,22 +70,56 @@ impl Engine {
 
     /// Seals a stream's minutes before `until`.
     pub fn seal(&mut self, stream: Stream, until: Minute) {
-        if until <= self.sealed(stream).until {
-            return;
+        if until > self.sealed(stream).until {
+            self.publish();
+            let counts = self.minutes.open[stream as usize].seal(until);
+            self.pack(stream, counts);
+            self.minutes.sealed[stream as usize].until = until;
         }
+    }
+
+    /// Seals them too, for a reader that takes them at once.
+    pub fn take_minutes(&mut self, stream: Stream, until: Minute) -> Batch {
         self.publish();
-        let counts = self.minutes.open[stream as usize].take_before(until);
-        let batch = self.name(counts);
-        self.minutes.sealed_bytes[stream as usize] += batch.bytes();
-        let sealed = &mut self.minutes.sealed[stream as usize];
-        sealed.batches.extend((!batch.counts.is_empty()).then(|| Arc::new(batch)));
-        sealed.until = until;
-        self.minutes.drop_oldest_while(stream, |batch, bytes| bytes - batch.bytes() > MAX_SEALED_BYTES);
+        let counts = self.minutes.open[stream as usize].seal(until);
+        self.name(counts)
+    }
+
+    /// Packs the open minutes once they are many, as they are while history is read.
+    pub fn pack_minutes(&mut self) {
+        for stream in Stream::ALL {
+            let open = &mut self.minutes.open[stream as usize];
+            if open.len() > CHUNK_COUNTS && open.minutes() > FEW_MINUTES {
+                let counts = open.take_before(Minute::MAX);
+                self.pack(stream, counts);
+            }
+        }
+    }
+
+    fn pack(&mut self, stream: Stream, mut counts: impl Iterator<Item = (Minute, Key, [i32; 2])>) {
+        while let Some(chunk) = Chunk::pack(self.name(counts.by_ref().take(CHUNK_COUNTS * 5 / 4))) {
+            self.minutes.sealed[stream as usize].chunks.push(Arc::new(chunk));
+        }
     }
 
     /// Drops the minutes that the detector no longer needs.
     pub fn release_minutes(&mut self, stream: Stream, before: Minute) {
-        self.minutes.drop_oldest_while(stream, |batch, _| batch.until() <= before);
+        let sealed = &mut self.minutes.sealed[stream as usize];
+        let dropped = sealed.chunks.extract_if(.., |chunk| chunk.minutes.end <= before);
+        sealed.from = dropped.map(|chunk| chunk.minutes.end).fold(sealed.from, Minute::max);
+    }
+
+    /// Drops the oldest minutes before `now` until the rest fit what `allowed` gives for their bytes.
+    /// The detector then has less history to learn from.
+    pub fn fit_minutes(&mut self, now: Minute, mut allowed: impl FnMut(usize) -> usize) {
+        loop {
+            let chunks = || self.minutes.sealed.iter().flat_map(|sealed| &sealed.chunks);
+            let bytes = chunks().map(|chunk| chunk.bytes()).sum();
+            let oldest = chunks().map(|chunk| chunk.minutes.end).min().filter(|&end| end <= now);
+            let fits = bytes <= allowed(bytes);
+            let Some(oldest) = oldest.filter(|_| !fits) else { return };
+            Stream::ALL.into_iter().for_each(|stream| self.release_minutes(stream, oldest));
+        }
     }
 
     /// For when the journal is about to be cleared.

@@ -72,18 +72,28 @@ impl Key {
 }
 
 impl Open {
-    pub fn bytes(&self) -> usize {
-        self.keys * 2 * size_of::<(Key, [i32; 2])>()
+    pub fn len(&self) -> usize {
+        self.keys
+    }
+
+    pub fn minutes(&self) -> usize {
+        self.minutes.len()
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         self.minutes.values().flat_map(HashMap::keys)
     }
 
+    /// What comes for those minutes from now on counts in `until`.
+    pub fn seal(&mut self, until: Minute) -> impl Iterator<Item = (Minute, Key, [i32; 2])> + use<> {
+        self.first = until;
+        self.take_before(until)
+    }
+
     pub fn take_before(&mut self, until: Minute) -> impl Iterator<Item = (Minute, Key, [i32; 2])> + use<> {
         let later = self.minutes.split_off(&until);
         let taken = std::mem::replace(&mut self.minutes, later);
-        (self.first, self.keys) = (until, self.keys - taken.values().map(HashMap::len).sum::<usize>());
+        self.keys -= taken.values().map(HashMap::len).sum::<usize>();
         let counts = taken
             .into_iter()
             .flat_map(|(minute, counts)| counts.into_iter().map(move |(key, sums)| (minute, key, sums)));
@@ -159,7 +169,9 @@ impl Open {
         );
         if let Some(wait) = precision_after {
             let step = if wait >= LONG_WAIT { 3600 } else { 1 };
-            let due = |label: &Label| label.at.max(label.predicted_at.saturating_add(wait) / step * step);
+            let due = |label: &Label| {
+                label.at.max(label.predicted_at.saturating_add(wait)).div_ceil(step).saturating_mul(step)
+            };
             self.add(labels, due, |label, _, counts| {
                 label.add_trials(Measure::Precision, positive, (label.predicted_at / 3600, 0), counts);
             });
@@ -177,12 +189,15 @@ impl Label {
         let delta = i32::from(self.delta);
         let amounts = if self.actual == self.predicted { [delta, 0] } else { [0, delta] };
         let key = |slice| Key { cohort, ..Key::of(self.version, Numbered::Trials(measure, slice)) };
-        add(counts, Key { delay, ..key(NumberedSlice::Whole) }, amounts);
         if positive.is_none() {
             add(counts, key(NumberedSlice::Class(class)), amounts);
+            // Over all classes together, precision is the same number as recall.
+            if measure == Measure::Precision {
+                return;
+            }
         }
-        // Over all classes together, precision is the same number as recall.
-        if self.segments != [UNRECORDED; MAX_SEGMENTS] && (positive.is_some() || measure == Measure::Recall) {
+        add(counts, Key { delay, ..key(NumberedSlice::Whole) }, amounts);
+        if self.segments != [UNRECORDED; MAX_SEGMENTS] {
             for (&place, segment) in self.segments.iter().zip(0..).filter(|&(&place, _)| place != UNRECORDED) {
                 add(counts, key(NumberedSlice::Segment(segment, place)), amounts);
             }

@@ -138,7 +138,10 @@ fn common_amounts(common: &[i64; COMMON_CELLS]) -> impl Iterator<Item = (Cell, i
 #[inline(always)]
 fn add_at(sums: &mut Vec<i64>, place: usize, amount: i64) {
     if place >= sums.len() {
-        sums.resize((place + 1).next_multiple_of(64), 0);
+        // Not by doubling, since each version in each shard has a total for each window.
+        let length = (place + 1 + place / 16).next_multiple_of(64);
+        sums.reserve_exact(length - sums.len());
+        sums.resize(length, 0);
     }
     sums[place] += amount;
 }

@@ -49,6 +49,9 @@ impl Places {
             (cell.key() << PLACE_BITS | self.cells.len() as u64, |word: &u64| self.hasher.hash_one(word >> PLACE_BITS));
         self.numbers.insert_unique(hash(&word), word, hash);
         self.binned += usize::from(cell.is_binned());
+        if self.cells.len() == self.cells.capacity() {
+            self.cells.reserve_exact(16 + self.cells.len() / 8);
+        }
         self.cells.push(cell);
         self.cells.len() - 1
     }

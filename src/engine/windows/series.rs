@@ -11,7 +11,7 @@ pub const MAX_BINS: usize = 8000;
 /// With a single window that never slides, finer bins cost next to nothing.
 pub const MAX_TIMELESS_BINS: usize = 28_000;
 /// Lack of memory lowers the limit as far as this.
-pub const MIN_BINS: usize = 1000;
+pub const MIN_BINS: usize = 500;
 
 pub struct Series {
     pub name: ModelVersion,

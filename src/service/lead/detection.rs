@@ -19,7 +19,8 @@ use crate::service::TaskContext;
 const SUFFIX: &str = ".detector";
 /// The state is stored once this many minutes have been read, and whenever an alert changes.
 const STORE_EVERY: Minute = 10;
-const RETRY: Duration = Duration::from_secs(10);
+/// The pause after a failure, and between stores while history is read.
+const PAUSE: Duration = Duration::from_secs(10);
 /// A feed that never catches up holds back new alerts no longer than this.
 const LONGEST_CATCHING_UP: Duration = Duration::from_secs(600);
 
@@ -27,7 +28,8 @@ pub struct Detection {
     detector: Detector,
     stored: [Minute; 2],
     has_news: bool,
-    failed_at: Option<Instant>,
+    tried_at: Instant,
+    has_failed: bool,
     /// While history is read back, its alerts open and close in the past, and are not shown.
     is_current: bool,
     ready_since: Option<Instant>,
@@ -61,8 +63,15 @@ impl Detection {
         let detector = read().with_context(|| format!("cannot read the detector's state in {}", store.location()))?;
         let stored = detector.position();
         *context.detector_stored.lock() = stored;
-        let detection =
-            Self { detector, stored, has_news: false, failed_at: None, is_current: false, ready_since: None };
+        let detection = Self {
+            detector,
+            stored,
+            has_news: false,
+            tried_at: Instant::now(),
+            has_failed: false,
+            is_current: false,
+            ready_since: None,
+        };
         detection.show(context);
         Ok(detection)
     }
@@ -95,9 +104,11 @@ impl Detection {
             self.show(context);
         }
         let is_due = self.has_news || (0..2).any(|stream| position[stream] >= self.stored[stream] + STORE_EVERY);
-        (is_due && self.failed_at.is_none_or(|at| at.elapsed() > RETRY)).then(|| {
-            let location = || format!("cannot store the detector's state in {}", context.store.location());
-            self.store(context).with_context(location).inspect_err(|_| self.failed_at = Some(Instant::now()))
+        let is_urgent = self.has_news && self.is_current && !self.has_failed;
+        (is_urgent || (is_due && self.tried_at.elapsed() > PAUSE)).then(|| {
+            let outcome = self.store(context);
+            (self.tried_at, self.has_failed) = (Instant::now(), outcome.is_err());
+            outcome.with_context(|| format!("cannot store the detector's state in {}", context.store.location()))
         })
     }
 
