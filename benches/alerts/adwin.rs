@@ -42,9 +42,11 @@ pub fn table() {
                 });
                 let times = in_parallel(DROPS, |number, seed| {
                     let at = WEEK + number as u32 * DAY / DROPS as u32;
-                    alarms(&Traffic::prompt(shape, rate, at + 3 * DAY, seed, Fault::drop(at, to)), at)
-                        .first()
-                        .map_or(u32::MAX, |minute| minute - at)
+                    Some(
+                        alarms(&Traffic::prompt(shape, rate, at + 3 * DAY, seed, Fault::drop(at, to)), at)
+                            .first()
+                            .map_or(u32::MAX, |minute| minute - at),
+                    )
                 });
                 format!("{:.2}, {}", pages.iter().sum::<usize>() as f64 / MONTHS as f64, median(times))
             }),

@@ -15,11 +15,12 @@ use traffic::{DAY, EPOCH, Fault, HOUR, Late, MIXED, MONTH, R999, SEASON3, SHAPES
 const WARM_UP: u32 = 35 * DAY;
 const RUNS: u64 = 12;
 const MONTHS_A_RUN: u32 = 4;
-const DROPS: u64 = 41;
+/// One that begins while a false page is open is left out.
+const DROPS: u64 = 45;
 const STARTS: u64 = 100;
 const RATES: [f64; 4] = [0.5, 10.0, 200.0, 5000.0];
 
-/// Set `SEED` for traffic that nothing was tuned on.
+/// The detector's constants were chosen on seed 0, so `benches/run` sets another.
 static SEED: LazyLock<u64> = LazyLock::new(|| std::env::var("SEED").map_or(0, |seed| seed.parse().unwrap()));
 
 /// Each run gets its number and a seed.
@@ -49,7 +50,8 @@ fn time_to_page(alert: Alert, from: u32, patience: u32, traffic: impl Fn(u32, u6
     }))
 }
 
-fn median(mut times: Vec<u32>) -> String {
+fn median(times: Vec<Option<u32>>) -> String {
+    let mut times: Vec<u32> = times.into_iter().flatten().collect();
     times.sort_unstable();
     let unseen = times.iter().filter(|&&time| time == u32::MAX).count();
     let median = match times[times.len() / 2] {

@@ -358,9 +358,12 @@ impl Traffic {
         opened.map(|found| found.at / 60 - EPOCH).collect()
     }
 
-    /// How many minutes after `at` the alert opens, or `u32::MAX`.
-    pub fn time_to_page(&self, alert: Alert, at: u32) -> u32 {
-        self.pages(alert).into_iter().find(|&page| page > at).map_or(u32::MAX, |page| page - at)
+    /// How many minutes after `at` the alert opens, or `u32::MAX`. `None` if a false page is open by then.
+    pub fn time_to_page(&self, alert: Alert, at: u32) -> Option<u32> {
+        let transitions = self.transitions("").into_iter().filter(|found| found.alert == alert);
+        let (before, after): (Vec<_>, Vec<_>) = transitions.partition(|found| found.at / 60 - EPOCH <= at);
+        let is_open = before.last().is_some_and(|last| !last.findings.is_empty());
+        (!is_open).then(|| after.first().map_or(u32::MAX, |found| found.at / 60 - EPOCH - at))
     }
 }
 
