@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 /// The server buffers a few of these for each connection.
 const CHUNK_BYTES: usize = 16 << 10;
-const MAX_BYTES: usize = 48_000_000;
+const MAX_BYTES: usize = 32_000_000;
 /// Kept however large, so that two Prometheus servers and a browser never cut each other off.
 const MIN_ANSWERS: usize = 3;
 
@@ -32,6 +32,8 @@ impl Answers {
         kept.push_back(text);
         while kept.len() > MIN_ANSWERS && kept.iter().map(|text| text.capacity()).sum::<usize>() > MAX_BYTES {
             kept.pop_front();
+            // The allocator would otherwise hold on to it for a while.
+            mimalloc::collect(true);
         }
         Body::from_stream(futures_util::stream::iter(reading))
     }

@@ -13,8 +13,8 @@ use super::answers::Answers;
 use super::page::{self, Selection};
 use super::{Monitor, prometheus};
 
-/// Answers that are built at the same time, each with its own copy of the counts.
-static BUILDERS: Semaphore = Semaphore::const_new(2);
+/// One answer is built at a time, since that takes several times its size.
+static BUILDING: Semaphore = Semaphore::const_new(1);
 static ANSWERS: LazyLock<Arc<Answers>> = LazyLock::new(Arc::default);
 
 pub fn routes(monitor: Arc<Monitor>) -> Router {
@@ -28,7 +28,7 @@ pub fn routes(monitor: Arc<Monitor>) -> Router {
 }
 
 async fn built(content_type: &'static str, build: impl FnOnce() -> String + Send + 'static) -> Response {
-    let permit = BUILDERS.acquire().await;
+    let permit = BUILDING.acquire().await;
     let building = tokio::task::spawn_blocking(move || {
         let _held = permit;
         build()

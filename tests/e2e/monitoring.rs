@@ -144,8 +144,11 @@ fn exact_values_reach_prometheus_and_a_drop_reaches_a_webhook_through_a_fail_ove
     let paged = |version: &str| {
         let pages = pages.lock().unwrap();
         let mut alerts = pages.iter().flat_map(|page| page["alerts"].as_array().unwrap());
-        let is_meant =
-            |alert: &&Value| alert["labels"]["prometheus"] == version && alert["labels"]["alertname"] == "RecallDrop";
+        let is_meant = |alert: &&Value| {
+            alert["labels"]["prometheus"] == version
+                && alert["labels"]["alertname"] == "RecallDrop"
+                && alert["labels"]["model"] == "gbm"
+        };
         alerts.find(is_meant).cloned().ok_or("none yet".to_owned())
     };
     for (prometheus, version) in servers.iter().zip(["2", "3"]) {
@@ -168,10 +171,10 @@ fn exact_values_reach_prometheus_and_a_drop_reaches_a_webhook_through_a_fail_ove
     assert_promtool_accepts(&replicas[0], folder.path());
 
     drop(replicas);
-    let open = r#"ALERTS{alertname="RecallDrop", alertstate="firing"} unless on () streameval_alert_open"#;
+    let open = r#"ALERTS{alertname="RecallDrop", model="gbm", alertstate="firing"} unless on () streameval_alert_open"#;
     eventually("the alert to outlast the service", || expect(servers[1].query(open)?, vec![1.0]));
     let successor = Service::start(&config);
-    successor.wait_for(r#"alert_open{alert="RecallDrop"}"#, 1.0);
+    successor.wait_for(r#"alert_open{alert="RecallDrop",model="gbm"}"#, 1.0);
 }
 
 fn queries(dashboard: &Value) -> Vec<String> {

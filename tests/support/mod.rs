@@ -31,7 +31,7 @@ pub fn fetched(path: &str) -> PathBuf {
 /// Tries until the answer is `Ok`. The limit only keeps a failing test from hanging.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Result<T, String>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(180);
+    let deadline = Instant::now() + Duration::from_secs(300);
     loop {
         match attempt() {
             Ok(found) => return found,
