@@ -1,8 +1,11 @@
 //! Shares memory among the shards of the process.
 
-use std::sync::Arc;
+use std::ffi::c_long;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
+
+use mimalloc::sys;
 
 const MIN_WINDOW_BYTES: usize = 150_000_000;
 const MIN_MINUTE_BYTES: usize = 32_000_000;
@@ -33,10 +36,6 @@ impl Budget {
         Arc::new(Self { max_bytes, used_bytes: AtomicUsize::new(0), claims: AtomicUsize::new(0) })
     }
 
-    pub fn is_exceeded(&self) -> bool {
-        self.used_bytes.load(Relaxed) > self.max_bytes
-    }
-
     pub fn claim(self: &Arc<Self>) -> Claim {
         self.claims.fetch_add(1, Relaxed);
         Claim { budget: self.clone(), bytes: 0 }
@@ -62,6 +61,15 @@ impl Drop for Claim {
 }
 
 impl Budgets {
+    /// The allocator keeps freed memory for a while, which is faster. It can come to twice what the
+    /// windows hold, so that stops once they fill a quarter of their budget.
+    pub fn steer_allocator(&self) {
+        const PURGE_DELAY: sys::mi_option_t = sys::mi_option_purge_delay;
+        static USUAL_DELAY: LazyLock<c_long> = LazyLock::new(|| mimalloc::option_get(PURGE_DELAY));
+        let (usual, is_short) = (*USUAL_DELAY, self.windows.used_bytes.load(Relaxed) > self.windows.max_bytes / 4);
+        mimalloc::option_set(PURGE_DELAY, if is_short { 0 } else { usual });
+    }
+
     pub fn new(max_memory_bytes: usize) -> Self {
         Self {
             ids: Budget::new(max_memory_bytes),

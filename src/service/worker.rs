@@ -190,10 +190,7 @@ impl Worker {
             shard.observe_ends(&readers, heard_at);
             shard.tidy();
         }
-        // The allocator would otherwise keep what coarser windows have freed, just when memory is short.
-        if context.budgets.windows.is_exceeded() {
-            mimalloc::collect(true);
-        }
+        context.budgets.steer_allocator();
         self.show_status();
         self.save_shards();
         Ok(())
