@@ -94,12 +94,12 @@ impl Detector {
         while let Some(minute) = predictions.peek().into_iter().chain(labels.peek()).map(|run| run[0].minute).min() {
             self.accept(task, minute);
             if let Some(counts) = predictions.next_if(|run| run[0].minute == minute) {
-                self.read_predictions(rules, batches[Stream::Predictions as usize], counts);
+                self.read_predictions(batches[Stream::Predictions as usize], counts);
             }
             if let Some(counts) = labels.next_if(|run| run[0].minute == minute) {
                 self.read_labels(rules, batches[Stream::Outcomes as usize], counts);
             }
-            self.note_transitions(minute + 1, &mut transitions);
+            self.note_transitions(rules, minute + 1, &mut transitions);
         }
         self.position = [0, 1].map(|stream| self.position[stream].max(until[stream]));
         let now = self.position[0].max(self.position[1]);
@@ -107,7 +107,7 @@ impl Detector {
         if rules.min_recall.is_none() {
             self.models.values_mut().for_each(Model::drop_floors);
         }
-        self.note_transitions(now, &mut transitions);
+        self.note_transitions(rules, now, &mut transitions);
         transitions
     }
 
@@ -122,10 +122,10 @@ impl Detector {
         }
     }
 
-    fn read_predictions(&mut self, rules: &Rules, batch: &Batch, counts: &[Count]) {
+    fn read_predictions(&mut self, batch: &Batch, counts: &[Count]) {
         let minute = counts[0].minute;
         for (name, counts) in by_version(batch, counts) {
-            self.models.entry(name.model.clone()).or_default().read_predictions(rules, &name.version, counts);
+            self.models.entry(name.model.clone()).or_default().read_predictions(&name.version, counts);
         }
         self.models.retain(|_, model| model.stop_idle_versions(minute));
     }
@@ -141,8 +141,8 @@ impl Detector {
         }
     }
 
-    fn note_transitions(&mut self, at: Minute, transitions: &mut Vec<Transition>) {
-        self.models.iter_mut().for_each(|(name, model)| model.note_transitions(name, at, transitions));
+    fn note_transitions(&mut self, rules: &Rules, at: Minute, transitions: &mut Vec<Transition>) {
+        self.models.iter_mut().for_each(|(name, model)| model.note_transitions(rules, name, at, transitions));
     }
 
     pub fn verdicts(&self, rules: &Rules) -> Verdicts {

@@ -9,7 +9,7 @@ use super::delays::{Delays, Timing};
 use super::ladder::{Forecast, Ladder};
 use super::version::{Setting, Stage, Version};
 use super::{Alert, Counts, DAY, HOUR, MONTH, Transition, Trials, Verdict, WEEK};
-use crate::engine::{Measure, Minute, ModelVersion, Name, Rules, Seconds, Slice, Subject};
+use crate::engine::{Measure, Minute, ModelVersion, Name, Rules, Slice, Subject};
 
 /// Versions that begin within this of each other are twins, and each is held against itself.
 const HEAD_START: Minute = 5;
@@ -25,7 +25,6 @@ pub struct Model {
     ladder: Ladder,
     /// The minute of the labels last read.
     labels_at: Minute,
-    precision_lag: Seconds,
 }
 
 impl Model {
@@ -39,9 +38,8 @@ impl Model {
         self.versions.values_mut().for_each(|version| version.drop_floors());
     }
 
-    pub(super) fn read_predictions(&mut self, rules: &Rules, name: &Name, counts: Counts) {
+    pub(super) fn read_predictions(&mut self, name: &Name, counts: Counts) {
         let minute = counts.minute;
-        self.precision_lag = rules.wait.filter(|_| rules.default_outcome.is_some()).unwrap_or(0);
         if !self.versions.contains_key(name) {
             // Of those that ran until now, the one that has run longest.
             let earlier = self.versions.iter().filter(|(_, version)| version.began + HEAD_START <= minute);
@@ -170,18 +168,13 @@ impl Model {
         }
     }
 
-    pub fn note_transitions(&mut self, model: &Name, minute: Minute, transitions: &mut Vec<Transition>) {
+    pub fn note_transitions(&mut self, rules: &Rules, model: &Name, minute: Minute, transitions: &mut Vec<Transition>) {
         for (name, version) in
             self.versions.iter_mut().filter(|(_, version)| version.is_stirred || version.stage == Stage::Running)
         {
             for alert in version.take_changes(minute) {
                 let of = ModelVersion { model: model.clone(), version: name.clone() };
-                transitions.push(Transition {
-                    alert,
-                    of,
-                    at: minute * 60,
-                    findings: version.findings(alert, self.precision_lag),
-                });
+                transitions.push(Transition { alert, of, at: minute * 60, findings: version.findings(alert, rules) });
             }
         }
     }
@@ -196,7 +189,7 @@ impl Model {
     pub fn verdicts(&self, model: &Name, rules: &Rules, now: Minute) -> Vec<(ModelVersion, Verdict)> {
         let forecast = self.forecast(now);
         let verdict = |version: &Version| {
-            let findings = Alert::ALL.map(|alert| (alert, version.findings(alert, self.precision_lag)));
+            let findings = Alert::ALL.map(|alert| (alert, version.findings(alert, rules)));
             let project = |length: Minute| match forecast {
                 Forecast::Prompt(..) => {
                     let minutes = now.saturating_sub(length.max(1))..now;

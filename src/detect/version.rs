@@ -198,8 +198,8 @@ impl Version {
         changed
     }
 
-    /// The worst slices of an alert. `precision_lag` is how long after their predictions its trials count.
-    pub fn findings(&self, alert: Alert, precision_lag: u32) -> Vec<Finding> {
+    /// The worst slices of an alert.
+    pub fn findings(&self, alert: Alert, rules: &Rules) -> Vec<Finding> {
         let of = |measure: Measure, incident: fn(&Watch) -> Option<&super::incident::Incident>| {
             let watches = self.watches[measure as usize].iter();
             watches.filter_map(|(slice, watch)| Some(incident(watch)?.finding(slice))).collect::<Vec<_>>()
@@ -207,8 +207,10 @@ impl Version {
         let mut findings = match alert {
             Alert::RecallDrop => of(Measure::Recall, Watch::incident),
             Alert::PrecisionDrop => {
-                let earlier =
-                    |finding: Finding| Finding { began: finding.began.saturating_sub(precision_lag), ..finding };
+                let earlier = |finding: Finding| Finding {
+                    began: finding.began.saturating_sub(rules.precision_delay().unwrap_or(0)),
+                    ..finding
+                };
                 of(Measure::Precision, Watch::incident).into_iter().map(earlier).collect()
             }
             Alert::RecallBelowFloor => of(Measure::Recall, |watch| watch.floor.incident.as_ref()),

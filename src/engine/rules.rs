@@ -54,6 +54,12 @@ impl Rules {
         self.windows.iter().map(|window| window.length).collect()
     }
 
+    /// How long after its prediction a pair counts for precision. False alarms are known only once
+    /// the default outcome is given, so hits wait for that too.
+    pub fn precision_delay(&self) -> Option<Seconds> {
+        self.wait.filter(|_| self.default_outcome.is_some())
+    }
+
     /// How long an id is kept.
     pub fn keep(&self) -> Seconds {
         self.horizon.saturating_add(self.horizon.div_ceil(4)).max(self.wait.unwrap_or(0))

@@ -127,14 +127,12 @@ impl Engine {
         let [predictions, labels] = &mut self.minutes.open;
         predictions.add_predictions(&self.journal.changes);
         labels.add_outcomes(self.tallies.fresh());
-        // Only then are a class's false alarms known, so its hits are counted for precision then too.
-        let defaults_after = self.rules.wait.filter(|_| self.rules.default_outcome.is_some());
         for label in &mut self.journal.labels {
             for (segment, place) in self.segments.iter().zip(&mut label.segments) {
                 *place = segment.holder(*place, label.predicted_at);
             }
         }
-        labels.add_labels(&self.journal.labels, self.positive, defaults_after);
+        labels.add_labels(&self.journal.labels, self.positive, self.rules.precision_delay());
         self.journal.labels.clear();
     }
 

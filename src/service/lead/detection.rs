@@ -26,7 +26,6 @@ const LONGEST_CATCHING_UP: Duration = Duration::from_secs(600);
 
 pub struct Detection {
     detector: Detector,
-    stored: [Minute; 2],
     has_news: bool,
     tried_at: Instant,
     has_failed: bool,
@@ -61,11 +60,9 @@ impl Detection {
             anyhow::Ok(Detector::default())
         };
         let detector = read().with_context(|| format!("cannot read the detector's state in {}", store.location()))?;
-        let stored = detector.position();
-        *context.detector_stored.lock() = stored;
+        *context.detector_stored.lock() = detector.position();
         let detection = Self {
             detector,
-            stored,
             has_news: false,
             tried_at: Instant::now(),
             has_failed: false,
@@ -103,7 +100,8 @@ impl Detection {
         if self.is_current && (!was_current || position != before || !transitions.is_empty()) {
             self.show(context);
         }
-        let is_due = self.has_news || (0..2).any(|stream| position[stream] >= self.stored[stream] + STORE_EVERY);
+        let stored = *context.detector_stored.lock();
+        let is_due = self.has_news || (0..2).any(|stream| position[stream] >= stored[stream] + STORE_EVERY);
         let is_urgent = self.has_news && self.is_current && !self.has_failed;
         (is_urgent || (is_due && self.tried_at.elapsed() > PAUSE)).then(|| {
             let outcome = self.store(context);
@@ -122,7 +120,7 @@ impl Detection {
     fn store(&mut self, context: &TaskContext) -> Result<()> {
         let (store, position @ [predictions, labels]) = (&*context.store, self.detector.position());
         object::put(store, &format!("{predictions}-{labels}{SUFFIX}"), &self.detector)?;
-        (self.stored, self.has_news, *context.detector_stored.lock()) = (position, false, position);
+        (self.has_news, *context.detector_stored.lock()) = (false, position);
         stored_positions(store)?.iter().skip(2).try_for_each(|(_, name)| store.delete(name))
     }
 }

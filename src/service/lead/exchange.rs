@@ -109,10 +109,9 @@ impl Exchange {
 
     /// The newest summary of each shard that another replica owns.
     pub fn others(&self, status: &TaskStatus) -> BTreeMap<u32, Arc<RemoteShard>> {
+        let layout = layout(self.context.task());
         let is_usable = |received: &&Received| {
-            received.is_live
-                && received.at.elapsed() <= STALE_AFTER
-                && received.bulletin.layout == layout(self.context.task())
+            received.is_live && received.at.elapsed() <= STALE_AFTER && received.bulletin.layout == layout
         };
         let mut usable: Vec<_> = self.received.values().filter(is_usable).collect();
         usable.sort_by_key(|received| received.at);
