@@ -14,7 +14,7 @@ use crate::support::{http, now};
 use crate::workload::Workload;
 
 /// Sends this many events a second, in a steady trickle, for as long as `meanwhile` takes.
-fn under_load<T>(broker: &Broker, workload: &Workload, per_second: u64, meanwhile: impl FnOnce() -> T) -> T {
+pub fn under_load<T>(broker: &Broker, workload: &Workload, per_second: u64, meanwhile: impl FnOnce() -> T) -> T {
     let (done, topics) = (AtomicBool::new(false), workload.topics());
     std::thread::scope(|scope| {
         scope.spawn(|| {

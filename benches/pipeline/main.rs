@@ -2,6 +2,7 @@
 
 mod contest;
 mod files;
+mod held;
 mod live;
 mod rates;
 mod state;
@@ -16,7 +17,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Benchmark = (&'static str, fn(&Broker));
 
-const BENCHMARKS: [Benchmark; 12] = [
+const BENCHMARKS: [Benchmark; 13] = [
     ("features", rates::features),
     ("checkpoints", rates::checkpoints),
     ("peers", rates::peers),
@@ -24,6 +25,7 @@ const BENCHMARKS: [Benchmark; 12] = [
     ("shapes", rates::shapes),
     ("expiry", state::expiry),
     ("memory", state::memory),
+    ("held", held::held),
     ("versions", state::versions),
     ("latency", live::latency),
     ("scrape", live::scrape),

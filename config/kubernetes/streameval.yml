@@ -70,7 +70,7 @@ spec:
             - { name: spool, mountPath: /tmp }
       volumes:
         - { name: config, configMap: { name: streameval } }
-        # A checkpoint is written here before it is uploaded.
+        # Holds the ids beyond max_memory, up to twice max_disk, and each checkpoint until it is uploaded.
         - { name: spool, emptyDir: {} }
 ---
 apiVersion: v1

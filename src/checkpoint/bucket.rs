@@ -1,7 +1,8 @@
 //! Checkpoints in S3, Google Cloud Storage or Azure Blob Storage.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek};
+use std::io::{self, Cursor, ErrorKind, Read, Seek};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,9 +16,12 @@ use tokio::runtime::Runtime;
 use url::Url;
 
 use super::Store;
+use super::store::io_error;
 
 /// Each request moves at most this much, which bounds both its time and its memory.
 const PART_BYTES: u64 = 16 << 20;
+/// Smaller, since a restore reads many objects side by side.
+const DOWNLOAD_PART_BYTES: u64 = 4 << 20;
 
 #[derive(Clone)]
 pub struct Bucket {
@@ -95,9 +99,20 @@ impl Store for Bucket {
     }
 
     fn open(&self, name: &str) -> Result<Box<dyn Read>> {
-        let path = self.path(name);
-        let size = self.runtime.block_on(self.store.head(&path))?.size;
-        Ok(Box::new(Download { bucket: self.clone(), path, unfetched: 0..size, part: Cursor::default() }))
+        let size = self.runtime.block_on(self.store.head(&self.path(name))).map_err(with_cause)?.size;
+        Ok(Box::new(Download { bucket: self.clone(), name: name.into(), unfetched: 0..size, part: Cursor::default() }))
+    }
+
+    fn read(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>> {
+        let (path, start) = (self.path(name), range.start);
+        match self.runtime.block_on(self.store.get_range(&path, range)) {
+            Ok(bytes) => Ok(bytes.into()),
+            // A range past the end of an object that was cut short is no passing failure.
+            Err(_) if self.runtime.block_on(self.store.head(&path)).is_ok_and(|object| object.size <= start) => {
+                Err(io::Error::from(ErrorKind::UnexpectedEof).into())
+            }
+            Err(error) => Err(with_cause(error).into()),
+        }
     }
 
     fn spool(&self, _: &str) -> Result<File> {
@@ -121,19 +136,23 @@ impl Store for Bucket {
     }
 }
 
+fn with_cause(error: object_store::Error) -> io::Error {
+    let is_absent = matches!(error, object_store::Error::NotFound { .. });
+    io::Error::new(if is_absent { ErrorKind::NotFound } else { ErrorKind::Other }, error)
+}
+
 struct Download {
     bucket: Bucket,
-    path: Path,
-    unfetched: std::ops::Range<u64>,
+    name: String,
+    unfetched: Range<u64>,
     part: Cursor<Vec<u8>>,
 }
 
 impl Read for Download {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         if self.part.position() == self.part.get_ref().len() as u64 && !self.unfetched.is_empty() {
-            let range = self.unfetched.start..self.unfetched.end.min(self.unfetched.start + PART_BYTES);
-            let part = self.bucket.runtime.block_on(self.bucket.store.get_range(&self.path, range.clone()));
-            self.part = Cursor::new(part.map_err(io::Error::other)?.into());
+            let range = self.unfetched.start..self.unfetched.end.min(self.unfetched.start + DOWNLOAD_PART_BYTES);
+            self.part = Cursor::new(self.bucket.read(&self.name, range.clone()).map_err(io_error)?);
             self.unfetched.start = range.end;
         }
         self.part.read(bytes)

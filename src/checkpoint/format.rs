@@ -3,13 +3,12 @@
 //! Every block carries its own checksum, so nothing is interpreted before it has been verified.
 
 use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Write};
-use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::engine::{Engine, Rules, Saved, SavedFormat1, SavedRows};
+use crate::engine::{Saved, SavedFormat1};
 use crate::progress::{Progress, ProgressFormat1};
 
 const MAGIC: &[u8; 12] = b"streameval\r\n";
@@ -36,6 +35,20 @@ impl From<io::Error> for ReadError {
     }
 }
 
+/// The other files that a checkpoint needs. They come first, so that finding orphans reads little.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Needs {
+    /// The rows that were in memory, and then their changes. With none, the rows follow the header.
+    pub row_files: Vec<String>,
+    pub runs: Vec<String>,
+}
+
+impl Needs {
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        self.row_files.iter().chain(&self.runs)
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Header {
     pub progress: Progress,
@@ -43,7 +56,7 @@ pub struct Header {
 }
 
 /// Each checksum is seeded with the one before, so blocks cannot be dropped or swapped either.
-struct Blocks<T> {
+pub struct Blocks<T> {
     inner: T,
     checksum: u64,
     block: Vec<u8>,
@@ -93,92 +106,89 @@ fn array<const N: usize>(input: &mut impl Read) -> io::Result<[u8; N]> {
     input.read_exact(&mut bytes).map(|()| bytes)
 }
 
-fn write_header(out: &mut impl Write, header: &impl Serialize) -> io::Result<()> {
-    let header = postcard::to_stdvec(header).map_err(io::Error::other)?;
+fn write_version(out: &mut impl Write) -> io::Result<()> {
     out.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
     // The version has a block to itself, which every later format must keep.
-    out.flush()?;
-    out.write_all(&(header.len() as u64).to_le_bytes())?;
-    out.write_all(&header)
+    out.flush()
 }
 
-/// The format's version, and the header's bytes.
-fn read_header(input: &mut impl Read) -> Result<(u32, Vec<u8>), ReadError> {
-    let version = match (array(input)? == *MAGIC, u32::from_le_bytes(array(input)?)) {
-        (true, version @ 1..=VERSION) => version,
-        (true, version) if version > VERSION => return Err(ReadError::Newer(version)),
-        _ => return Err(ReadError::Damaged),
-    };
-    let (length, mut header) = (u64::from_le_bytes(array(input)?), Vec::new());
-    input.take(length).read_to_end(&mut header)?;
-    Ok((version, header))
+fn read_version(input: &mut impl Read) -> Result<u32, ReadError> {
+    match (array(input)? == *MAGIC, u32::from_le_bytes(array(input)?)) {
+        (true, version @ 1..=VERSION) => Ok(version),
+        (true, version) if version > VERSION => Err(ReadError::Newer(version)),
+        _ => Err(ReadError::Damaged),
+    }
 }
 
-/// A value in the layout of a checkpoint that has no rows.
+fn write_section(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    let bytes = postcard::to_stdvec(value).map_err(io::Error::other)?;
+    out.write_all(&(bytes.len() as u64).to_le_bytes())?;
+    out.write_all(&bytes)
+}
+
+fn read_section<T: DeserializeOwned>(input: &mut impl Read) -> Result<T, ReadError> {
+    let (length, mut bytes) = (u64::from_le_bytes(array(input)?), Vec::new());
+    input.take(length).read_to_end(&mut bytes)?;
+    postcard::from_bytes(&bytes).map_err(|_| ReadError::Damaged)
+}
+
+/// A value that is stored whole.
 pub fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut blocks = Blocks::new(Vec::new());
-    write_header(&mut blocks, value).map(|()| blocks.inner)
+    write_version(&mut blocks).and_then(|()| write_section(&mut blocks, value)).map(|()| blocks.inner)
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ReadError> {
-    postcard::from_bytes(&read_header(&mut Blocks::new(bytes))?.1).map_err(|_| ReadError::Damaged)
+    let mut blocks = Blocks::new(bytes);
+    read_version(&mut blocks).and_then(|_| read_section(&mut blocks))
 }
 
-/// A checkpoint whose header has been written, and whose rows come next.
-pub struct Writer<W: Write> {
-    out: BufWriter<Blocks<W>>,
-    rows: SavedRows,
+pub type Writer<W> = BufWriter<Blocks<W>>;
+
+/// For a file of rows alone.
+pub fn writer<W: Write>(out: W) -> Writer<W> {
+    BufWriter::with_capacity(BLOCK_BYTES, Blocks::new(out))
 }
 
-impl<W: Write> Writer<W> {
-    pub fn begin(out: W, progress: &Progress, engine: &mut Engine) -> io::Result<Self> {
-        let (saved, rows) = engine.save();
-        let mut writer = Self { out: BufWriter::with_capacity(BLOCK_BYTES, Blocks::new(out)), rows };
-        write_header(&mut writer.out, &Header { progress: progress.clone(), engine: saved })
-            .inspect_err(|_| writer.abandon(engine))?;
-        Ok(writer)
-    }
-
-    /// Writes a little more. True once all is written.
-    pub fn proceed(&mut self, engine: &mut Engine) -> io::Result<bool> {
-        let written = match self.rows.next(engine) {
-            Some(rows) => self.out.write_all(rows).map(|()| false),
-            None => self.out.flush().map(|()| true),
-        };
-        written.inspect_err(|_| self.abandon(engine))
-    }
-
-    fn abandon(&mut self, engine: &mut Engine) {
-        while self.rows.next(engine).is_some() {}
-    }
-
-    pub fn into_inner(self) -> W {
-        self.out.into_parts().0.inner
-    }
+/// Writes a checkpoint up to its rows.
+pub fn begin<W: Write>(out: W, needs: &Needs, header: &Header) -> io::Result<Writer<W>> {
+    let mut out = writer(out);
+    write_version(&mut out)?;
+    write_section(&mut out, needs)?;
+    write_section(&mut out, header).map(|()| out)
 }
 
-/// A checkpoint whose header has been read, and whose rows come next.
-pub struct Opened<R> {
-    pub header: Header,
+pub fn finish<W: Write>(out: Writer<W>) -> io::Result<W> {
+    Ok(out.into_inner()?.inner)
+}
+
+pub type Reader = Blocks<BufReader<Box<dyn Read>>>;
+
+pub fn reader(input: Box<dyn Read>) -> Reader {
+    Blocks::new(BufReader::new(input))
+}
+
+/// A checkpoint whose header comes next.
+pub struct Opened {
     pub version: u32,
-    rows: Blocks<BufReader<R>>,
+    pub needs: Needs,
+    pub input: Reader,
 }
 
-pub fn open<R: Read>(input: R) -> Result<Opened<R>, ReadError> {
-    let mut input = Blocks::new(BufReader::new(input));
-    let (version, header) = read_header(&mut input)?;
-    let header = if version == 1 { postcard::from_bytes(&header).map(migrate) } else { postcard::from_bytes(&header) };
-    Ok(Opened { header: header.map_err(|_| ReadError::Damaged)?, version, rows: input })
+pub fn open(input: Box<dyn Read>) -> Result<Opened, ReadError> {
+    let mut input = reader(input);
+    let version = read_version(&mut input)?;
+    let needs = if version == 1 { Needs::default() } else { read_section(&mut input)? };
+    Ok(Opened { version, needs, input })
 }
 
-fn migrate((progress, engine): (ProgressFormat1, SavedFormat1)) -> Header {
-    let engine = Saved::from(engine);
-    Header { progress: progress.migrate(engine.clock()), engine }
-}
-
-impl<R: Read> Opened<R> {
-    pub fn restore(mut self, rules: Arc<Rules>) -> Result<(Progress, Engine), ReadError> {
-        let engine = Engine::restore(rules, self.header.engine, |rows| self.rows.read_exact(rows))?;
-        Ok((self.header.progress, engine))
+impl Opened {
+    pub fn read_header(&mut self) -> Result<Header, ReadError> {
+        if self.version > 1 {
+            return read_section(&mut self.input);
+        }
+        let (progress, engine): (ProgressFormat1, SavedFormat1) = read_section(&mut self.input)?;
+        let engine = Saved::from(engine);
+        Ok(Header { progress: progress.migrate(engine.clock()), engine })
     }
 }

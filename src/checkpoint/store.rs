@@ -1,7 +1,9 @@
 //! Where checkpoints are kept, and the plainest such place: a folder.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -18,15 +20,36 @@ pub trait Store: Send + Sync {
     /// Where that is, for messages.
     fn location(&self) -> String;
     fn list(&self) -> Result<Vec<String>>;
+    /// Here and in `read`, the cause of an object that is absent is an `io::Error` of the kind `NotFound`.
     fn open(&self, name: &str) -> Result<Box<dyn Read>>;
+    fn read(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>>;
+    /// The object itself, where objects are local files.
+    fn open_in_place(&self, _name: &str) -> Option<io::Result<File>> {
+        None
+    }
     /// A local file to write a new object to.
     fn spool(&self, name: &str) -> Result<File>;
     /// Makes a spooled object durable, and only then visible.
     fn commit(&self, name: &str, spool: File) -> Result<()>;
+    /// Removes what a spool has left behind, if it was never committed. It is quick, and may fail.
+    fn discard(&self, _name: &str) {}
     /// Stores a whole object at once, in the place of any with that name.
     fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()>;
     /// Also removes what an object that was never committed has left behind.
     fn delete(&self, name: &str) -> Result<()>;
+    /// A file that owners lock together and an import alone, where the store has locks.
+    fn lock_file(&self) -> Option<io::Result<File>> {
+        None
+    }
+}
+
+/// Keeps the kind of the error's cause.
+pub fn io_error(error: anyhow::Error) -> io::Error {
+    io::Error::new(error.downcast_ref().map_or(ErrorKind::Other, io::Error::kind), format!("{error:#}"))
+}
+
+pub fn group_folder(state: &str, group: &str) -> PathBuf {
+    Folder::new(state, &path_parts(group, "")[..1]).0
 }
 
 fn path_parts(group: &str, task: &str) -> [String; 2] {
@@ -80,12 +103,36 @@ impl Store for Folder {
         Ok(Box::new(File::open(self.0.join(name))?))
     }
 
+    fn read(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        File::open(self.0.join(name))?.read_exact_at(&mut bytes, range.start)?;
+        Ok(bytes)
+    }
+
+    fn open_in_place(&self, name: &str) -> Option<io::Result<File>> {
+        Some(File::open(self.0.join(name)))
+    }
+
+    fn lock_file(&self) -> Option<io::Result<File>> {
+        Some(fs::create_dir_all(&self.0).and_then(|()| File::open(&self.0)))
+    }
+
+    fn discard(&self, name: &str) {
+        fs::remove_file(self.unfinished(name)).ok();
+    }
+
     fn spool(&self, name: &str) -> Result<File> {
         fs::create_dir_all(&self.0)?;
         Ok(File::create_new(self.unfinished(name))?)
     }
 
-    fn commit(&self, name: &str, spool: File) -> Result<()> {
+    fn commit(&self, name: &str, mut spool: File) -> Result<()> {
+        // A rival owner has taken the file for an orphan, but it is still open here.
+        if !self.unfinished(name).exists() {
+            let mut copy = self.spool(name)?;
+            spool.rewind().and_then(|()| io::copy(&mut spool, &mut copy)).inspect_err(|_| self.discard(name))?;
+            spool = copy;
+        }
         spool.sync_all()?;
         fs::rename(self.unfinished(name), self.0.join(name))?;
         Ok(File::open(&self.0)?.sync_all()?)

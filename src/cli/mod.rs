@@ -4,6 +4,7 @@ mod check;
 mod demo;
 mod eval;
 mod files;
+mod import;
 mod replay;
 
 use std::io::{ErrorKind, IsTerminal, Write};
@@ -36,6 +37,8 @@ enum Command {
     Eval(Box<eval::Options>),
     /// Play files through time: recall by day, and every alert that would have opened
     Replay(Box<replay::Options>),
+    /// Load history from files into a task's state, for `run` to go on from
+    Import(Box<import::Options>),
     /// Validate the configuration, sample the topics and say what was understood
     Check(check::Options),
     /// Print completions for a shell
@@ -75,6 +78,7 @@ pub fn main() -> ExitCode {
         Command::Demo(options) => demo::run(&options),
         Command::Eval(options) => eval::run(&options),
         Command::Replay(options) => replay::run(&options),
+        Command::Import(options) => import::run(&options),
         Command::Check(options) => check::run(&options),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -6,7 +6,7 @@ use config::{File, FileFormat, Map, Source, Value, ValueKind};
 use super::raw;
 
 const PREFIX: &str = "STREAMEVAL_";
-const TOP_LEVEL_VALUES: [&str; 4] = ["listen", "state", "checkpoint_interval", "max_memory"];
+const TOP_LEVEL_VALUES: [&str; 5] = ["listen", "state", "checkpoint_interval", "max_memory", "max_disk"];
 
 /// A setting from outside the file: the keys that lead to it, and its value.
 pub type Override = (Vec<String>, String);

@@ -31,6 +31,8 @@ pub struct Config {
     pub state: String,
     pub checkpoint_interval: Duration,
     pub max_memory_bytes: usize,
+    /// `None` leaves it to the free space.
+    pub max_disk_bytes: Option<u64>,
     pub kafka: Kafka,
     pub registry: Option<Registry>,
     pub tasks: Vec<Task>,
@@ -66,6 +68,7 @@ impl Config {
                 value::duration(raw.checkpoint_interval.as_deref().unwrap_or("15s")).key("checkpoint_interval")?.into(),
             ),
             max_memory_bytes: max_memory(raw.max_memory).key("max_memory")?,
+            max_disk_bytes: raw.max_disk.as_deref().map(size).transpose().key("max_disk")?,
             kafka: Kafka::new(raw.kafka).table("kafka")?,
             registry: raw.schema_registry.map(Registry::new).transpose().table("schema_registry")?,
             tasks: raw.tasks.into_iter().map(task).collect::<Result<_>>()?,
@@ -108,8 +111,8 @@ fn listen(address: &str) -> Result<SocketAddr> {
     })
 }
 
-fn max_memory(size: Option<String>) -> Result<usize> {
-    let Some(size) = size else {
+fn max_memory(text: Option<String>) -> Result<usize> {
+    let Some(text) = text else {
         let mut system = sysinfo::System::new()?;
         system.refresh_memory();
         let this = sysinfo::get_current_pid().map_err(|error| anyhow!(error))?;
@@ -121,10 +124,14 @@ fn max_memory(size: Option<String>) -> Result<usize> {
         let limits = system.process(this).and_then(sysinfo::Process::cgroup_limits).or_else(|| system.cgroup_limits());
         return Ok((limits.map_or(system.total_memory(), |limits| limits.total_memory) / 4 * 3) as usize);
     };
+    Ok(size(&text)? as usize)
+}
+
+fn size(size: &str) -> Result<u64> {
     let bytes = size.parse::<ByteSize>().ok().filter(|&size| size >= ByteSize::mb(1));
     Ok(bytes
         .with_context(|| format!("{size:?} is not a size of 1MB or more; write it like \"512MiB\" or \"4GiB\""))?
-        .as_u64() as usize)
+        .as_u64())
 }
 
 /// Builds up the key at the start of an error.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use config::{Value, ValueKind};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,8 @@ use crate::engine::{
 const DEFAULT_WINDOWS: [&str; 5] = ["5m", "1h", "6h", "24h", "7d"];
 const MAX_WINDOWS: usize = 16;
 const MAX_THRESHOLDS: usize = 200;
-const WEEK: Seconds = 7 * 86_400;
+/// Chargebacks, defaults and churn take months to be known.
+const DEFAULT_HORIZON_AFTER_WAIT: Seconds = 120 * 86_400;
 
 /// The class that a logged score speaks of.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,6 +53,11 @@ impl Task {
         [&self.predictions, &self.outcomes][stream as usize]
     }
 
+    /// Whether the lack of an event in the outcomes topic becomes an outcome.
+    pub fn counts_silence(&self) -> bool {
+        self.rules.default_outcome.is_some() && !self.outcomes.topic.is_empty()
+    }
+
     /// Each topic with the streams that it carries, the predictions' first.
     pub fn topics(&self) -> Vec<(&str, &'static [Stream])> {
         let (predictions, outcomes) = (self.predictions.topic.as_str(), self.outcomes.topic.as_str());
@@ -85,9 +91,18 @@ impl Task {
         ensure!(costs.all(|cost| cost.is_finite() && cost >= 0.0), "costs: expected numbers of 0 or more");
 
         let wait = raw.wait.as_deref().map(duration).transpose().key("wait")?;
-        let horizon =
-            raw.horizon.as_deref().map(duration).transpose().key("horizon")?.unwrap_or(wait.unwrap_or(0) + WEEK);
+        let horizon = raw
+            .horizon
+            .as_deref()
+            .map(duration)
+            .transpose()
+            .key("horizon")?
+            .unwrap_or(wait.unwrap_or(0) + DEFAULT_HORIZON_AFTER_WAIT);
         ensure!(horizon > 0, "horizon: it must be at least \"1s\"");
+        let rescore_after = match raw.rescore_after.as_deref().unwrap_or("5m") {
+            never if never.eq_ignore_ascii_case("never") => None,
+            text => Some(duration(text).map_err(|error| anyhow!("{error}, or \"never\"")).key("rescore_after")?),
+        };
         let default_outcome =
             raw.default_outcome.map(|value| class(&text(value)?)).transpose().key("default_outcome")?;
         ensure!(
@@ -153,6 +168,7 @@ impl Task {
             positive,
             horizon,
             wait,
+            rescore_after,
             default_outcome,
             segments,
         };

@@ -161,6 +161,7 @@ impl Mapping {
             return sink.event(&Event {
                 id: Some(id),
                 at: self.time(get(self.timestamp), envelope)?,
+                has_own_time: !is_unset(get(self.timestamp)),
                 prediction: None,
                 outcome,
             });
@@ -182,7 +183,8 @@ impl Mapping {
         for (value, &slot) in prediction.segments.iter_mut().zip(&self.segments) {
             *value = without_zero_fraction(values.get(slot, item).bytes.trim_ascii());
         }
-        sink.event(&Event { id, at: self.time(get(self.timestamp), envelope)?, prediction: Some(prediction), outcome })
+        let (at, has_own_time) = (self.time(get(self.timestamp), envelope)?, !is_unset(get(self.timestamp)));
+        sink.event(&Event { id, at, has_own_time, prediction: Some(prediction), outcome })
     }
 
     #[inline(always)]
@@ -218,16 +220,21 @@ impl Mapping {
 
     #[inline(always)]
     fn time(&self, value: Value, envelope: &impl Envelope) -> Result<Seconds, Rejection> {
-        // Protobuf reads a time that was never set as 0.
-        if value.is_blank() || (value.bytes == b"0" && envelope.timestamp().is_some()) {
+        if is_unset(value) && (value.is_blank() || envelope.timestamp().is_some()) {
             return envelope.timestamp().or(self.timeless.then_some(0)).ok_or(missing(Part::Timestamp));
         }
         match self.last_date.borrow_mut().parse(value.bytes) {
-            // Without windows, a prediction's time decides nothing.
+            // Without windows, a prediction's time only orders the repeats of its id.
             Err(BadTime::DayOrMonthFirst) if self.timeless && self.stream == Stream::Predictions => Ok(0),
             parsed => parsed.map_err(|bad| Reason::BadTimestamp.at(Part::Timestamp, bad.detail())),
         }
     }
+}
+
+/// Protobuf reads a time that was never set as 0.
+#[inline(always)]
+fn is_unset(time: Value) -> bool {
+    time.is_blank() || time.bytes == b"0"
 }
 
 #[inline(always)]

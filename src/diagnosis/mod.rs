@@ -65,7 +65,8 @@ pub enum Diagnosis {
     OpenTransaction(u64),
     MisplacedIds,
     RetentionGap,
-    MemoryShort,
+    DiskFailing(String),
+    Thinned,
     CheckpointsFailing,
     /// The host's clock is this many seconds ahead.
     ClockStep(i64),

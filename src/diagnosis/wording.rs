@@ -93,7 +93,8 @@ impl Diagnosis {
                 task.name
             ),
             Self::RetentionGap => "Retention removed records before they were read, so they are not in the counts.".into(),
-            Self::MemoryShort => "The ids held nearly fill max_memory, past which some are forgotten early or rejected. Raise it, or shorten the horizon.".into(),
+            Self::DiskFailing(why) => format!("The disk fails: {why}. No event is lost, but reading stops once the ids fill max_memory."),
+            Self::Thinned => "The ids held fill max_disk, so only a sample of the oldest is kept. Their late outcomes are weighted, and the figures are estimates. Raise max_disk, or shorten the horizon.".into(),
             Self::CheckpointsFailing => "Checkpoints are failing; the log has the cause.".into(),
             Self::ClockStep(by) => format!(
                 "This host's clock has stepped {} {}. The step is ignored until events bear it out, or it has lasted 10 minutes with no event against it.",

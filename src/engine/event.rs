@@ -39,6 +39,8 @@ impl Id {
 pub struct Event<'a> {
     pub id: Option<Id>,
     pub at: Seconds,
+    /// False where the time is that of the Kafka record.
+    pub has_own_time: bool,
     pub prediction: Option<Prediction<'a>>,
     pub outcome: Option<&'a [u8]>,
 }

@@ -1,5 +1,9 @@
 //! Times for which outcomes are missing for good, so that silence says nothing.
 
+use std::ops::RangeInclusive;
+
+use super::join::{NO_DEFAULT, Row};
+use super::spill::Contents;
 use super::{Engine, Rules, Seconds};
 
 /// How long a feed that began with the predictions may have taken to give its first outcome, beyond
@@ -9,9 +13,8 @@ const FIRST_OUTCOME_GRACE: Seconds = 300;
 impl Engine {
     /// Says that outcomes up to `time` were lost. Predictions whose wait is over had theirs in time.
     pub fn lose_outcomes_until(&mut self, time: Seconds) {
-        let waiting_from = self.join.clock.saturating_add(1).saturating_sub(self.rules.wait.unwrap_or(0));
-        self.join.flush(&mut self.journal);
-        self.join.withhold_defaults(waiting_from..=time, &mut self.journal);
+        let waiting_from = self.clock().saturating_add(1).saturating_sub(self.rules.wait.unwrap_or(0));
+        self.withhold_defaults(waiting_from..=time);
     }
 
     /// Says that the outcomes feed has nothing from before `first_outcome_at`. Predictions that it
@@ -20,7 +23,21 @@ impl Engine {
         self.publish();
         let shortest_delay = self.board.read().delays.min() as Seconds;
         let covered_from = self.rules.outcomes_cover_from(self.first_prediction_at, first_outcome_at, shortest_delay);
-        self.join.withhold_defaults(0..=covered_from.saturating_sub(1), &mut self.journal);
+        self.withhold_defaults(0..=covered_from.saturating_sub(1));
+    }
+
+    /// Keeps the predictions made at these times from getting the default outcome, and earlier ones
+    /// that are yet to be read.
+    pub(super) fn withhold_defaults(&mut self, times: RangeInclusive<Seconds>) {
+        self.join.lost_until = self.join.lost_until.max(Some(*times.end()));
+        self.set_flags_at(times, |flags| flags | NO_DEFAULT);
+    }
+
+    pub(super) fn set_flags_at(&mut self, times: RangeInclusive<Seconds>, flags: impl Fn(u8) -> u8) {
+        self.join.flush(&mut self.journal);
+        let overlaps = |run: &Contents| run.times.0.max(*times.start()) <= run.times.1.min(*times.end());
+        let is_among = |row: &Row| row.has_prediction() && times.contains(&row.predicted_at);
+        self.recount(self.join.terms, overlaps, |row| if is_among(row) { flags(row.flags) } else { row.flags });
     }
 }
 

@@ -1,8 +1,12 @@
 //! How many rows of the join refer to each version and class, whose numbers must not be reused meanwhile.
 
-use super::join::Row;
+use serde::{Deserialize, Serialize};
 
-#[derive(Default)]
+use super::join::Row;
+use super::journal::Change;
+
+/// Part of the stored format.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Holders {
     versions: Vec<i64>,
     classes: Vec<i64>,
@@ -36,6 +40,12 @@ impl Holders {
     pub fn count(&mut self, row: &Row, delta: i64) {
         self.count_prediction(row, delta);
         self.count_outcome(row, delta);
+    }
+
+    pub fn count_change(&mut self, change: &Change) {
+        add(&mut self.versions, change.version, 1);
+        add(&mut self.classes, change.predicted, 1);
+        change.fact.class().into_iter().for_each(|class| add(&mut self.classes, class, 1));
     }
 
     pub fn has_version(&self, number: u16) -> bool {

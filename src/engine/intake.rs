@@ -1,7 +1,7 @@
 //! Turns an event's names into numbers, and hands it to the join.
 
 use super::catalog::{ModelVersion, OTHER, checked_name};
-use super::join::Row;
+use super::join::{Row, UNTIMED};
 use super::score::Score;
 use super::tally::Tally;
 use super::{Engine, Event, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Skewed, Stream};
@@ -34,7 +34,7 @@ impl Engine {
     /// Notes in the windows that they lack an event, and why.
     #[cold]
     pub fn count_skewed(&mut self, Skewed { skew, at, source }: Skewed, arrival: Arrival) {
-        if self.rules.check_time(at, arrival, self.join.clock).is_err() {
+        if self.rules.check_time(at, arrival, self.clock()).is_err() {
             return;
         }
         let Some((model, version)) = source else { return self.tallies.add(at, Tally::RejectedOutcome) };
@@ -46,7 +46,7 @@ impl Engine {
 
     /// Takes an event in. The caller counts a rejection, as it does those of the decoder.
     pub fn offer(&mut self, event: &Event, arrival: Arrival) -> Result<(), Rejection> {
-        self.rules.check_time(event.at, arrival, self.join.clock)?;
+        self.rules.check_time(event.at, arrival, self.clock())?;
         let row = Row { kept_from: event.at.max(arrival.kept_from), outcome_at: event.at, ..Row::EMPTY };
         let Some(prediction) = &event.prediction else {
             let actual = self.actual(event)?;
@@ -57,6 +57,10 @@ impl Engine {
         if event.id.is_some() && Some(event.at) <= self.join.expired_until {
             return Err(Reason::TooOld
                 .at(Part::Timestamp, "is before ids that have been forgotten, so the prediction may be a repeat"));
+        }
+        if event.id.is_none() && self.imported.iter().any(|times| times.contains(&event.at)) {
+            self.journal.ledger.of(Stream::Predictions).duplicate += 1;
+            return Ok(());
         }
         // Everything is checked before a version is added, so that a malformed event takes no place.
         let version = match self.versions.find(prediction.model, prediction.version) {
@@ -72,6 +76,7 @@ impl Engine {
             version: version.or_else(|name| self.add_version(name))?,
             segments: if self.segments.is_empty() { row.segments } else { self.segment_places(prediction, event.at) },
             predicted_at: event.at,
+            flags: if event.has_own_time { 0 } else { UNTIMED },
             score: prediction.score.map_or(Score::NONE, Score::new),
             ..row
         };
@@ -90,7 +95,7 @@ impl Engine {
         for (index, value) in prediction.segments.into_iter().enumerate().take(self.segments.len()) {
             places[index] = self.segments[index].find(value, counts_at).unwrap_or_else(|| {
                 self.place_changes();
-                let stale_before = self.join.clock.saturating_sub(self.rules.reach());
+                let stale_before = self.clock().saturating_sub(self.rules.reach());
                 let place = self.segments[index].add(value, counts_at, stale_before);
                 self.renamed |= place.is_some();
                 place.unwrap_or(OTHER)
@@ -107,7 +112,8 @@ impl Engine {
             return Ok(number);
         }
         self.renamed = true;
-        let number = self.versions.add(name, |number| self.journal.holders.has_version(number));
+        let holders = || self.join.spill.holders().chain([&self.journal.holders]);
+        let number = self.versions.add(name, |number| holders().any(|held| held.has_version(number)));
         number.ok_or(Reason::Limit.at(Part::Version, "finds no free number until older ids are forgotten"))
     }
 }

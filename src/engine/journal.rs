@@ -8,9 +8,10 @@ use super::holders::Holders;
 use super::join::Row;
 use super::minutes::Label;
 use super::score::Score;
+use super::spill::Thinning;
 use super::{Ledger, MAX_SEGMENTS, Seconds};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Fact {
     /// A prediction was made.
     Made,
@@ -20,18 +21,52 @@ pub enum Fact {
     Pair(u16),
     /// A prediction gets no default outcome, because its real one may have been lost.
     Withheld,
+    /// A pair with the default outcome that was journalled ahead of its time. It is a label too.
+    Default(u16),
 }
 
+impl Fact {
+    /// The actual class of a pair.
+    #[inline(always)]
+    pub fn class(self) -> Option<u16> {
+        if let Self::Pair(class) | Self::Default(class) = self { Some(class) } else { None }
+    }
+}
+
+/// Part of the stored format.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Change {
     pub at: Seconds,
     pub fact: Fact,
-    pub delta: i8,
+    /// 1 or -1, until it is weighted on its way to the windows.
+    pub delta: i32,
+    /// How many halvings its id survives.
+    pub rank: u8,
     pub version: u16,
     pub predicted: u16,
     pub predicted_at: Seconds,
     pub score: Score,
     pub segments: [u8; MAX_SEGMENTS],
+}
+
+impl Change {
+    /// Sorts by time, with a change beside its retraction.
+    pub fn order(&self) -> impl Ord + use<> {
+        (self.at, self.score, self.predicted_at, self.fact, self.version, self.predicted, self.rank, self.segments)
+    }
+
+    /// How many predictions stop waiting for their outcome when it falls due.
+    pub fn ends_waits(&self) -> i64 {
+        if let Fact::Default(_) | Fact::Withheld = self.fact { self.delta.into() } else { 0 }
+    }
+
+    pub fn default_label(&self) -> Option<Label> {
+        let &Self { fact: Fact::Default(actual), at, predicted_at, version, predicted, delta, segments, .. } = self
+        else {
+            return None;
+        };
+        Some(Label { at, predicted_at, version, predicted, actual, delta, is_real: false, segments })
+    }
 }
 
 #[derive(Default)]
@@ -40,15 +75,16 @@ pub struct Journal {
     /// Filled only while `keeps_labels` is set.
     pub labels: Vec<Label>,
     pub keeps_labels: bool,
-    /// From predictions to their first outcomes.
-    pub delays: Vec<Seconds>,
+    /// From predictions to their first outcomes, with weights.
+    pub delays: Vec<(Seconds, u32)>,
     /// When the waits ended that first outcomes have missed, where the clock has yet to get there.
     pub missed_waits: Vec<Seconds>,
     /// The version and time of each prediction that contradicts one held for the same second.
     pub conflicts: Vec<(u16, Seconds)>,
-    /// Running totals, not changes.
+    /// Running totals, not changes. Its pending events are those in memory.
     pub ledger: Ledger,
     pub holders: Holders,
+    pub thinning: Thinning,
 }
 
 impl Journal {
@@ -59,22 +95,33 @@ impl Journal {
         self.delays.shrink_to(4 * self.delays.len());
     }
 
+    #[inline(always)]
+    pub fn weight(&self, prediction: &Row) -> i32 {
+        if self.thinning.is_none() { 1 } else { self.thinning.weight(prediction.predicted_at, prediction.rank()) }
+    }
+
     #[inline]
-    pub fn record(&mut self, prediction: &Row, at: Seconds, fact: Fact, delta: i8) {
+    pub fn record(&mut self, prediction: &Row, at: Seconds, fact: Fact, delta: i32) {
+        let rank = prediction.rank();
         let &Row { version, predicted, predicted_at, score, .. } = prediction;
-        let change = Change { at, fact, delta, version, predicted, predicted_at, score, segments: [0; MAX_SEGMENTS] };
+        let change =
+            Change { at, fact, delta, rank, version, predicted, predicted_at, score, segments: [0; MAX_SEGMENTS] };
         // Copied on its own, since seven bytes that pass through the stack stall the processor.
         let change = self.changes.push_mut(change);
         change.segments = prediction.segments;
     }
 
     #[inline(always)]
-    pub fn label(&mut self, prediction: &Row, at: Seconds, actual: u16, is_real: bool, delta: i8) {
+    pub fn label(&mut self, prediction: &Row, at: Seconds, actual: u16, is_real: bool, sign: i32) {
+        let delta = sign * self.weight(prediction);
         let &Row { version, predicted, predicted_at, .. } = prediction;
         let label = Label { at, predicted_at, version, predicted, actual, delta, is_real, segments: [0; MAX_SEGMENTS] };
         self.labels.push_mut(label).segments = prediction.segments;
     }
 }
+
+/// About what a second takes beside its changes.
+const SECOND_BYTES: usize = 128;
 
 /// Changes dated after the clock, by second. While a shard catches up nearly all are, briefly,
 /// since its clock is that of its slowest partition.
@@ -82,11 +129,17 @@ impl Journal {
 pub struct Ahead {
     seconds: BTreeMap<Seconds, Vec<Change>>,
     changes: usize,
+    /// The predictions whose wait ends with one of them.
+    waiting: i64,
 }
 
 impl Ahead {
     pub fn bytes(&self) -> usize {
-        self.changes * size_of::<Change>()
+        self.changes * size_of::<Change>() + self.seconds.len() * SECOND_BYTES
+    }
+
+    pub fn waiting(&self) -> i64 {
+        self.waiting
     }
 
     /// Takes those of `changes` that are dated after the clock.
@@ -98,12 +151,14 @@ impl Ahead {
             second.push(first);
             second.extend(std::iter::from_fn(|| early.next_if(|change| change.at == first.at)));
             self.changes += second.len() - held;
+            self.waiting += second[held..].iter().map(Change::ends_waits).sum::<i64>();
         }
     }
 
     pub fn release(&mut self, clock: Seconds) -> Option<Vec<Change>> {
         let changes = self.seconds.first_entry().filter(|second| *second.key() <= clock)?.remove();
         self.changes -= changes.len();
+        self.waiting -= changes.iter().map(Change::ends_waits).sum::<i64>();
         Some(changes)
     }
 
@@ -111,9 +166,8 @@ impl Ahead {
         self.seconds.values().flatten()
     }
 
-    pub fn retain(&mut self, keep: impl Fn(&Change) -> bool) {
-        self.seconds.values_mut().for_each(|changes| changes.retain(&keep));
-        self.changes = self.changes().count();
+    pub fn sort(&mut self) {
+        self.seconds.values_mut().for_each(|changes| changes.sort_unstable_by_key(Change::order));
     }
 
     pub fn changes_mut(&mut self) -> impl Iterator<Item = &mut Change> {

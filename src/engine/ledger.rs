@@ -41,13 +41,18 @@ pub struct Ledger {
     pub retired_versions: u64,
     /// Duplicates that repeat an id at the same time, with another prediction or score.
     pub conflicts: u64,
-    /// Ids dropped before their time for lack of memory.
+    /// Ids that were thinned out, and predictions that an id had no room for.
     pub forgotten_early: u64,
 }
 
 impl Ledger {
     pub fn of(&mut self, stream: Stream) -> &mut StreamLedger {
         &mut self.streams[stream as usize]
+    }
+
+    /// By stream, for ids on disk that are forgotten. After thinning, their counts are estimates.
+    pub(super) fn count_unmatched(&mut self, events: [i64; 2]) {
+        self.streams.iter_mut().zip(events).for_each(|(stream, events)| stream.unmatched += events.max(0) as u64);
     }
 
     pub fn merge(&mut self, other: &Self) {

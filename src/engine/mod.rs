@@ -4,19 +4,24 @@ mod catalog;
 mod event;
 mod gaps;
 mod holders;
+mod import;
 mod intake;
 mod join;
 mod journal;
 mod ledger;
+mod limits;
 mod minutes;
 mod report;
 mod retire;
 mod rules;
 mod saved;
 mod score;
+mod spill;
 mod tally;
+mod trouble;
 mod windows;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use catalog::{Classes, Segment, Versions};
@@ -24,9 +29,11 @@ pub use catalog::{MAX_CLASSES, MAX_NAME_BYTES, MAX_VERSIONS, ModelVersion, Name,
 pub use event::{
     Event, Id, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Skew, Skewed, Stream, without_zero_fraction,
 };
+pub use import::Import;
 pub use intake::Arrival;
-use join::{Join, Pairing};
-use journal::{Ahead, Fact, Journal};
+pub use join::ROW_BYTES;
+use join::{Join, Pairing, Terms};
+use journal::{Ahead, Change, Journal};
 pub use ledger::{Ledger, StreamLedger};
 use minutes::Minutes;
 pub use minutes::{Batch, Chunk, Count, Measure, Minute, Sealed, Slice, Subject};
@@ -34,7 +41,9 @@ use parking_lot::RwLock;
 pub use report::{Counts, Model, Rankings, Report, Summary, Unfair, is_unfair_share};
 pub use rules::{FUTURE_SLACK, Rules, Window};
 pub use saved::{Saved, SavedFormat1, SavedRows};
+pub use spill::{Disk, DiskError, DiskFile, Merge, Merged};
 use tally::Tallies;
+pub use trouble::Trouble;
 pub use windows::SharedBoard;
 use windows::{Board, Pressure};
 
@@ -57,6 +66,8 @@ pub struct Engine {
     tallies: Tallies,
     minutes: Minutes,
     first_prediction_at: Seconds,
+    /// The times for which an import has counted the predictions that have no id.
+    imported: Vec<RangeInclusive<Seconds>>,
     /// The clock when unneeded names were last looked for.
     retired_at: Seconds,
     board: SharedBoard,
@@ -77,13 +88,14 @@ impl Engine {
             versions: Versions::default(),
             segments: rules.segments.iter().map(|field| Segment::new(field, None)).collect(),
             renamed: true,
-            join: Join::new(pairing, rules.keep(), clock),
+            join: Join::new(Terms { pairing, clock }, &rules),
             journal: Journal::default(),
             placed: 0,
             ahead: Ahead::default(),
             tallies: Tallies::default(),
             minutes: Minutes::default(),
             first_prediction_at: Seconds::MAX,
+            imported: Vec::new(),
             retired_at: clock,
             board: Arc::new(RwLock::new(Board::new(rules.clone(), clock))),
             rules,
@@ -95,30 +107,12 @@ impl Engine {
     }
 
     pub fn clock(&self) -> Seconds {
-        self.join.clock
+        self.join.terms.clock
     }
 
-    pub fn memory_bytes(&self) -> usize {
-        self.join.memory.bytes()
-    }
-
-    pub fn is_short_of_memory(&self) -> bool {
-        self.join.memory.is_short()
-    }
-
-    pub fn allow_memory(&mut self, bytes: usize) {
-        self.join.memory.allowance_bytes = bytes;
-    }
-
-    /// Coarsens score bins while the windows take more than `allowed` gives for their bytes.
-    pub fn fit_windows(&mut self, allowed: impl FnMut(usize) -> usize) {
-        if let Some(mut board) = self.board.try_write() {
-            board.fit(allowed);
-        }
-    }
-
-    pub fn holds_prediction(&self, id: Id) -> bool {
-        self.join.holds_prediction(id)
+    /// Looking on disk may take a read.
+    pub fn holds_prediction(&mut self, id: Id, on_disk_too: bool) -> bool {
+        self.join.holds_prediction(id, on_disk_too)
     }
 
     /// Whether a prediction was ever accepted, or an outcome ever matched one.
@@ -132,12 +126,12 @@ impl Engine {
     /// Moves the clock forward, and counts what falls due.
     pub fn advance(&mut self, clock: Seconds) {
         self.join.flush(&mut self.journal);
-        if clock <= self.join.clock {
+        if clock <= self.clock() {
             return;
         }
         let steps = (self.join.due_by(clock) / STEP_ROWS + 1) as Seconds;
         for steps_left in (1..=steps).rev() {
-            self.join.advance(self.join.clock + (clock - self.join.clock) / steps_left, &mut self.journal);
+            self.join.advance(self.join.terms.clock + (clock - self.clock()) / steps_left, &mut self.journal);
             self.try_publish();
         }
     }
@@ -145,12 +139,14 @@ impl Engine {
     /// Sets back a clock that followed a wrong time. What has left the windows stays gone.
     pub fn rewind(&mut self, clock: Seconds) {
         self.publish();
-        self.join.rewind(clock, &mut self.journal);
-        self.place_changes();
-        let mut board = self.board.write();
-        board.apply(&std::mem::take(&mut self.journal.changes), self.positive);
-        board.rewind(clock);
-        self.placed = 0;
+        let before = self.join.terms;
+        self.join.terms.clock = clock;
+        self.join.expired_before = self.join.expired_before.min(clock.saturating_sub(self.rules.keep()));
+        // The board keeps its clock meanwhile, so each pair is taken back from the bucket that has it.
+        let wait = self.rules.wait;
+        self.recount(before, |run| wait.is_some_and(|wait| run.times.1.saturating_add(wait) > clock), |row| row.flags);
+        self.publish();
+        self.board.write().rewind(clock);
     }
 
     /// Forgets some of the ids whose time is up, now that both streams have been read up to
@@ -164,7 +160,15 @@ impl Engine {
     /// For streams that have been read up to the clock.
     pub fn expire_all(&mut self) {
         self.join.flush(&mut self.journal);
-        self.join.expire(self.join.clock, 0, usize::MAX, &mut self.journal);
+        let before = self.clock().saturating_sub(self.rules.keep());
+        self.revise_disk(
+            self.join.terms,
+            |run| run.kept_from.0 < before,
+            |join, table, journal| {
+                join.forget(table, before, journal);
+            },
+        );
+        self.join.expire(self.clock(), 0, usize::MAX, &mut self.journal);
     }
 
     /// The ends of the waits that outcomes have missed since the last call, where the clock has not
@@ -206,35 +210,75 @@ impl Engine {
         if self.journal.keeps_labels {
             self.count_minutes();
         }
-        let (clock, memory) = (self.join.clock, &mut self.join.memory);
-        board.advance(clock);
-        while let Some(changes) = self.ahead.release(clock) {
-            board.apply(&changes, self.positive);
+        board.advance(self.clock());
+        self.count_due(board);
+        for (delay, weight) in self.journal.delays.drain(..) {
+            board.delays.record_n(delay.into(), weight.into()).expect("the histogram grows as needed");
         }
-        self.ahead.hold(&mut self.journal.changes, clock);
-        memory.ahead_bytes = self.ahead.bytes();
-        board.apply(&self.journal.changes, self.positive);
-        self.journal.changes.clear();
-        self.journal.delays.drain(..).for_each(|delay| board.delays += u64::from(delay));
-        self.tallies.release(clock, |at, tally, amount| board.tally(at, tally, amount));
-        let shortened = memory.forgotten_until.map(|until| clock.saturating_sub(until));
+        self.tallies.release(board.clock, |at, tally, amount| board.tally(at, tally, amount));
         board.pressure = Pressure {
-            bytes: memory.bytes(),
-            horizon: self.rules.horizon.min(shortened.unwrap_or(Seconds::MAX)),
-            admitted_share: memory.admitted_share(),
+            memory_bytes: self.memory_bytes(),
+            disk_bytes: self.disk_bytes(),
+            kept_share: self.journal.thinning.lowest_share(),
         };
-        if memory.is_short() {
-            memory.usual_delay = board.delays.value_at_quantile(0.99) as Seconds;
-        }
         self.retire_unneeded(board);
         board.ledger = self.journal.ledger;
+        let [predictions, outcomes] = self.join.spill.pending();
+        for (stream, pending) in board.ledger.streams.iter_mut().zip([predictions + self.ahead.waiting(), outcomes]) {
+            stream.pending = stream.pending.saturating_add_signed(pending);
+        }
+    }
+
+    /// Applies the changes that the board's clock has reached, and keeps the others for later.
+    fn count_due(&mut self, board: &mut Board) {
+        while let Some(mut changes) = self.ahead.release(board.clock) {
+            self.apply(&mut changes, board);
+        }
+        let mut changes = std::mem::take(&mut self.journal.changes);
+        self.ahead.hold(&mut changes, board.clock);
+        loop {
+            if !self.trouble().is_some_and(Trouble::blocks_events)
+                && let Err(error) = self.join.spill.fire_timers(board.clock, &mut changes)
+            {
+                self.join.trouble = Some(Trouble::passing(error));
+            }
+            if changes.is_empty() {
+                break;
+            }
+            self.apply(&mut changes, board);
+        }
+        self.journal.changes = changes;
+
+        let join = &mut self.join;
+        join.memory.ahead_bytes = self.ahead.bytes();
+        if join.memory.has_too_many_changes(join.spill.filter_bytes())
+            && join.spill.has_disk()
+            && join.trouble.is_none()
+        {
+            join.trouble = join.spill.write_timers(&mut self.ahead).err().map(Trouble::passing);
+            join.memory.ahead_bytes = self.ahead.bytes();
+        }
+    }
+
+    /// Leaves `changes` empty.
+    fn apply(&mut self, changes: &mut Vec<Change>, board: &mut Board) {
+        if self.is_thinned() {
+            let thinning = &self.journal.thinning;
+            changes.iter_mut().for_each(|change| change.delta *= thinning.weight(change.predicted_at, change.rank));
+        }
+        if self.journal.keeps_labels && self.rules.default_outcome.is_some() {
+            self.journal.labels.extend(changes.iter().filter_map(Change::default_label));
+            self.count_labels();
+        }
+        board.apply(changes, self.positive);
+        changes.clear();
     }
 
     /// A place may have changed hands since a prediction was filed under it.
     fn place_changes(&mut self) {
         for (index, segment) in self.segments.iter_mut().enumerate() {
             for change in &mut self.journal.changes[self.placed..] {
-                if let Fact::Pair(_) = change.fact {
+                if change.fact.class().is_some() {
                     change.segments[index] = segment.count(change.segments[index], change.predicted_at, change.at);
                 }
             }

@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 
 use super::Engine;
-use super::journal::Fact;
+use super::holders::Holders;
 use super::windows::Board;
 
 impl Engine {
@@ -13,19 +13,16 @@ impl Engine {
             return;
         }
         self.retired_at = board.clock;
-        let (mut versions, mut classes) =
-            (self.tallies.versions().chain(self.minutes.versions()).collect::<HashSet<_>>(), HashSet::new());
-        for change in self.ahead.changes() {
-            versions.insert(change.version);
-            classes.insert(change.predicted);
-            if let Fact::Pair(actual) = change.fact {
-                classes.insert(actual);
-            }
-        }
-        let (holders, is_full) = (&self.journal.holders, self.versions.is_full());
+        let mut versions: HashSet<_> = self.tallies.versions().chain(self.minutes.versions()).collect();
+        let (mut classes, mut waiting) = (HashSet::new(), Holders::default());
+        self.ahead.changes().for_each(|change| waiting.count_change(change));
+        let holders: Vec<_> = self.join.spill.holders().chain([&self.journal.holders, &waiting]).collect();
+        let is_full = self.versions.is_full();
         let counted = board.series.iter().filter(|(_, series)| series.timeline.cells().next().is_some());
         versions.extend(counted.map(|(&number, _)| number));
-        let retired = self.versions.retain(|number| versions.contains(&number) || holders.has_version(number));
+        let retired = self
+            .versions
+            .retain(|number| versions.contains(&number) || holders.iter().any(|held| held.has_version(number)));
         self.journal.ledger.retired_versions += if is_full { retired as u64 } else { 0 };
         board.set_versions(&self.versions);
 
@@ -34,7 +31,7 @@ impl Engine {
             classes.extend(cells.flat_map(|cell| cell.classes()));
             let configured = self.rules.default_outcome.iter().chain(&self.rules.only_outcome);
             classes.extend(configured.filter_map(|name| self.classes.find(name)));
-            let needed = |number| classes.contains(&number) || holders.has_class(number);
+            let needed = |number| classes.contains(&number) || holders.iter().any(|held| held.has_class(number));
             self.classes.retain(needed);
             if board.classes != self.classes.names() {
                 board.classes = self.classes.names().to_vec();

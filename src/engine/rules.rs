@@ -22,6 +22,8 @@ pub struct Rules {
     pub windows: Vec<Window>,
     pub horizon: Seconds,
     pub wait: Option<Seconds>,
+    /// A repeat of a prediction within this time is a duplicate. With `None`, every repeat is.
+    pub rescore_after: Option<Seconds>,
     pub default_outcome: Option<String>,
     /// The one class that outcomes can have, if there is no other way to get one.
     pub only_outcome: Option<String>,

@@ -19,6 +19,7 @@ const LONG_LOAD: Seconds = 60;
 pub struct Monitor {
     pub tasks: Vec<Arc<TaskMonitor>>,
     pub max_memory_bytes: usize,
+    pub max_disk_bytes: u64,
 }
 
 pub struct TaskMonitor {
@@ -72,7 +73,9 @@ pub struct ShardStatus {
     pub board: SharedBoard,
     pub minutes: [ShardMinutes; 2],
     pub memory_bytes: usize,
-    pub short_of_memory: bool,
+    pub disk_bytes: u64,
+    pub is_thinned: bool,
+    pub disk_fault: Option<String>,
     /// Whether it has caught up once since it was restored.
     pub ready: bool,
     /// How long records have waited to be read, and how long behind an open transaction.
@@ -123,7 +126,8 @@ impl View<'_> {
             any(|shard| shard.blocked_seconds > LONG_TRANSACTION).then_some(Diagnosis::OpenTransaction(unread)),
             any(|shard| shard.saving_fails).then_some(Diagnosis::CheckpointsFailing),
             has_gap.then_some(Diagnosis::RetentionGap),
-            any(|shard| shard.short_of_memory).then_some(Diagnosis::MemoryShort),
+            status.restored().find_map(|shard| shard.disk_fault.clone()).map(Diagnosis::DiskFailing),
+            any(|shard| shard.is_thinned).then_some(Diagnosis::Thinned),
         ]
         .into_iter()
         .flatten()

@@ -77,6 +77,13 @@ impl Cluster {
         Ok(Topology { cluster: self.consumer.client().fetch_cluster_id(TIMEOUT).unwrap_or_default(), topics })
     }
 
+    pub fn has_members(&self, group: &str) -> Result<bool> {
+        client::stay_logged_in(self.consumer.client());
+        let listed = self.consumer.fetch_group_list(Some(group), TIMEOUT * 5);
+        let listed = listed.map_err(|error| self.explain("", error.rdkafka_error_code().unwrap_or(Code::Unknown)))?;
+        Ok(listed.groups().iter().any(|group| !matches!(group.state(), "Empty" | "Dead")))
+    }
+
     fn topic(&self, name: &str) -> Result<Topic, Code> {
         let metadata = self
             .consumer

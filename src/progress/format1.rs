@@ -25,6 +25,7 @@ impl ProgressFormat1 {
             watermarks: newest.map(|newest| newest.map(|newest| Watermark::at(newest.min(clock))).unwrap_or_default()),
             outcomes_begun: newest[1].is_some(),
             now: newest.into_iter().flatten().fold(clock, Seconds::max),
+            outcomes_imported_until: None,
             cluster,
             topics,
             id_fields,

@@ -32,6 +32,8 @@ pub struct Progress {
     pub watermarks: [Watermark; 2],
     /// Whether the engine has been told when the outcomes began.
     pub outcomes_begun: bool,
+    /// An import has brought all outcomes up to this time.
+    pub outcomes_imported_until: Option<Seconds>,
     /// The present, as last known.
     pub now: Seconds,
     pub lost_at: Option<Seconds>,

@@ -6,6 +6,7 @@
 //! backlog was draining.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
@@ -110,6 +111,13 @@ impl Watermark {
     pub fn include(&mut self, at: Seconds) {
         let (earliest, newest) = self.span.unwrap_or((at, at));
         self.span = Some((earliest.min(at), newest.max(at)));
+    }
+
+    /// For events that were read elsewhere, and are all there were in these times.
+    pub fn cover(&mut self, times: &RangeInclusive<Seconds>) {
+        self.include(*times.start());
+        self.include(*times.end());
+        self.time = self.time.max(*times.end());
     }
 
     /// An event that has been noted changes something as early as `at`. Outcomes that are dated

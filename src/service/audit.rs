@@ -15,6 +15,8 @@ use crate::kafka::{Extent, Topology, sample, wall_clock};
 
 pub const INTERVAL: Duration = Duration::from_secs(15);
 const RECORDS: u64 = 5000;
+/// How many of them each shard looks for on disk too.
+const DISK_LOOKUPS: usize = 100;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 pub fn is_needed(task: &Task) -> bool {
@@ -49,10 +51,13 @@ impl Audit {
     }
 
     /// Whether more than a few outcomes have their predictions in the shard of another partition.
-    pub fn finds_misplaced<'a>(&self, shards: impl Iterator<Item = (i32, &'a Engine)>) -> bool {
+    pub fn finds_misplaced<'a>(&self, shards: impl Iterator<Item = (i32, &'a mut Engine)>) -> bool {
         let (mut held, mut misplaced) = (0.0, 0.0);
         for (partition, engine) in shards {
-            for outcome in self.outcomes.iter().filter(|outcome| engine.holds_prediction(outcome.id)) {
+            let (outcomes, step) = (self.outcomes.iter().enumerate(), self.outcomes.len() / DISK_LOOKUPS + 1);
+            for (_, outcome) in
+                outcomes.filter(|(index, outcome)| engine.holds_prediction(outcome.id, index % step == 0))
+            {
                 (held, misplaced) = (held + 1.0, misplaced + f64::from(outcome.partition != partition));
             }
         }

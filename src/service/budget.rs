@@ -1,4 +1,4 @@
-//! Shares memory among the shards of the process.
+//! Shares memory and disk among the shards of the process.
 
 use std::ffi::c_long;
 use std::sync::atomic::AtomicUsize;
@@ -12,7 +12,10 @@ const MIN_MINUTE_BYTES: usize = 32_000_000;
 
 #[derive(Clone)]
 pub struct Budgets {
+    /// Past this, ids go to disk.
     pub ids: Arc<Budget>,
+    /// Past this, the oldest ids on disk are thinned.
+    pub disk: Arc<Budget>,
     /// Past this, score bins get coarser.
     pub windows: Arc<Budget>,
     /// For the counts that wait for the detector. Past this, the oldest are dropped.
@@ -70,9 +73,10 @@ impl Budgets {
         mimalloc::option_set(PURGE_DELAY, if is_short { 0 } else { usual });
     }
 
-    pub fn new(max_memory_bytes: usize) -> Self {
+    pub fn new(max_memory_bytes: usize, max_disk_bytes: u64) -> Self {
         Self {
             ids: Budget::new(max_memory_bytes),
+            disk: Budget::new(max_disk_bytes as usize),
             windows: Budget::new(MIN_WINDOW_BYTES.max(max_memory_bytes / 8)),
             minutes: Budget::new(MIN_MINUTE_BYTES.max(max_memory_bytes / 8)),
         }

@@ -111,7 +111,11 @@ impl Counter {
 
     /// What retention removed was older than whatever follows it.
     fn close_gap(&mut self, topic: usize, time: Seconds) {
-        if self.task.rules.default_outcome.is_some() && self.task.topics()[topic].1.contains(&Stream::Outcomes) {
+        let is_imported = Some(time) <= self.progress.outcomes_imported_until;
+        if !is_imported
+            && self.task.rules.default_outcome.is_some()
+            && self.task.topics()[topic].1.contains(&Stream::Outcomes)
+        {
             self.engine.lose_outcomes_until(time);
         }
     }
@@ -130,16 +134,16 @@ impl Counter {
         let own_times = self.progress.watermarks.iter().filter_map(|watermark| watermark.newest());
         self.present.update(host, own_times.fold(self.newest_record, Seconds::max));
         self.progress.now = self.now();
-        if self.progress.topics.iter().any(|topic| topic.cursors.is_empty()) {
+        if self.progress.topics.iter().any(|topic| topic.cursors.is_empty()) || self.engine.is_stalled() {
             return;
         }
         self.move_watermarks();
 
-        let known_until = self.counts_silence().then(|| self.watermark(Stream::Outcomes));
+        let known_until = self.task.counts_silence().then(|| self.watermark(Stream::Outcomes));
         let backlogs = self.progress.topics.iter().filter_map(TopicProgress::backlog_time);
         let clock = backlogs.chain(known_until).fold(self.now().saturating_sub(silent_for), Seconds::min);
         let first_outcome_at = self.progress.watermarks[Stream::Outcomes as usize].earliest();
-        if let Some(first_outcome_at) = first_outcome_at.filter(|_| self.counts_silence() && clock > 0)
+        if let Some(first_outcome_at) = first_outcome_at.filter(|_| self.task.counts_silence() && clock > 0)
             && !std::mem::replace(&mut self.progress.outcomes_begun, true)
         {
             self.engine.begin_outcomes_at(first_outcome_at);
@@ -163,11 +167,6 @@ impl Counter {
 
     pub fn watermark(&self, stream: Stream) -> Seconds {
         self.progress.watermarks[stream as usize].time()
-    }
-
-    /// Whether the lack of an event in the outcomes topic becomes an outcome.
-    pub fn counts_silence(&self) -> bool {
-        self.task.rules.default_outcome.is_some() && !self.task.outcomes.topic.is_empty()
     }
 
     /// Where predictions bring their own outcomes, a feed of them that never began is not waited for.
@@ -207,7 +206,7 @@ impl Counter {
             None => (0, true),
             Some(newest) if time >= newest => (newest / 60 + 1, true),
             // A watermark that keeps pace shows that no backlog is draining. Only silence has to wait for it.
-            Some(newest) if time + SETTLE * 4 / 3 >= self.now() && !self.counts_silence() => {
+            Some(newest) if time + SETTLE * 4 / 3 >= self.now() && !self.task.counts_silence() => {
                 (newest.min(self.now() - LIVE_GRACE).max(time) / 60, false)
             }
             Some(_) => (time / 60, false),

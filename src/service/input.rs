@@ -27,7 +27,7 @@ pub struct Input {
     pub reader: Reader,
     decoder: Decoder,
     pacer: Pacer,
-    /// Set while a record waits for the schema registry.
+    /// Set while a record waits for the schema registry or the disk.
     held_until: Option<Instant>,
     failed_at: Option<Instant>,
     trouble: Trouble,
@@ -103,7 +103,7 @@ impl Input {
                 if std::mem::replace(&mut self.held_until, outcome.is_err().then(|| Instant::now() + RETRY)).is_some()
                     && outcome.is_ok()
                 {
-                    self.trouble.clear(&self.context.task().name, "the schema registry answers again");
+                    self.trouble.clear(&self.context.task().name, "reading goes on");
                 }
                 outcome?;
                 let cursor = *shard.counter.cursor(topic, partition);

@@ -6,8 +6,10 @@ pub mod counter;
 mod crew;
 mod input;
 mod lead;
+mod merger;
 mod notices;
 mod pacer;
+mod recovery;
 mod reporter;
 pub mod resume;
 mod saver;
@@ -23,14 +25,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use budget::Budgets;
+pub use lead::stored as stored_detector;
 use parking_lot::Mutex;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use supervisor::Supervisor;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use crate::checkpoint::{Store, open_store};
+use crate::checkpoint::{Store, default_max_disk, open_store, spill_folder};
 use crate::config::{Config, Task};
 use crate::decode;
 use crate::engine::{Minute, Seconds};
@@ -55,6 +59,8 @@ struct TaskContext {
     store: Arc<dyn Store>,
     budgets: Budgets,
     stopping: Arc<AtomicBool>,
+    /// Each file of ids that was lost while in use, once for each time.
+    lost_files: Mutex<Vec<String>>,
     /// An uptime.
     kafka_answered_at: AtomicU32,
     /// By stream, the position of the newest stored detector. Shards keep their minutes from there on.
@@ -79,7 +85,11 @@ impl TaskContext {
     }
 }
 
-fn host_time() -> HostTime {
+pub fn max_disk_bytes(config: &Config) -> Result<u64> {
+    config.max_disk_bytes.map_or_else(|| default_max_disk(&spill_folder(&config.state, &config.kafka.group)), Ok)
+}
+
+pub fn host_time() -> HostTime {
     static STARTED: LazyLock<Instant> = LazyLock::new(Instant::now);
     HostTime { wall: wall_clock(), uptime: STARTED.elapsed().as_secs() as Seconds }
 }
@@ -103,7 +113,11 @@ impl Service {
         let (config, stopping) = (Arc::new(config), Arc::new(AtomicBool::new(false)));
         let listener = std::net::TcpListener::bind(config.listen)
             .with_context(|| format!("listen: cannot use {}; choose another address", config.listen))?;
-        let budgets = Budgets::new(config.max_memory_bytes);
+        let max_disk_bytes = max_disk_bytes(&config)?;
+        let budgets = Budgets::new(config.max_memory_bytes, max_disk_bytes);
+        // Each shard keeps some dozens of files open.
+        let open_files = getrlimit(Resource::Nofile);
+        setrlimit(Resource::Nofile, Rlimit { current: open_files.maximum, ..open_files }).ok();
         let (mut tasks, mut supervisors) = (Vec::new(), Vec::new());
         for task in &config.tasks {
             decode::validate(task, config.registry.as_ref())?;
@@ -115,6 +129,7 @@ impl Service {
                 monitor,
                 budgets: budgets.clone(),
                 stopping: stopping.clone(),
+                lost_files: Mutex::default(),
                 kafka_answered_at: AtomicU32::new(0),
                 detector_stored: Mutex::default(),
             }))?);
@@ -122,7 +137,7 @@ impl Service {
         // A standby would otherwise learn of a bad property only when it is needed.
         Reader::new(&config.kafka, &config.kafka.group_of(&config.tasks[0].name), "", 1)?;
         Ok(Self {
-            monitor: Arc::new(Monitor { tasks, max_memory_bytes: config.max_memory_bytes }),
+            monitor: Arc::new(Monitor { tasks, max_memory_bytes: config.max_memory_bytes, max_disk_bytes }),
             listener,
             supervisors,
             stopping,

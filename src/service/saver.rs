@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 
 use super::Offsets;
 use crate::checkpoint::{Archive, Draft};
-use crate::engine::Engine;
+use crate::engine::{DiskError, Engine};
 use crate::progress::Progress;
 
 /// Writing may take this fraction of the time when a restart would otherwise reread more than the
@@ -122,7 +122,11 @@ impl Saver {
                         (self.saved_offsets_passed, self.saved_at) = (Some(attempt.offsets_passed), attempt.began);
                         return Some(Ok(attempt.offsets));
                     }
-                    Err(error) => Err(error),
+                    Err(error) => Err(error).inspect_err(|error| {
+                        if let Some(DiskError::Lost { file, how }) = error.downcast_ref() {
+                            engine.give_up(DiskError::Lost { file: file.clone(), how });
+                        }
+                    }),
                 }
             }
         };
@@ -132,8 +136,7 @@ impl Saver {
 
     fn write(&mut self, mut draft: Box<Draft>, engine: &mut Engine) -> Result<Stage> {
         let (began, mut written) = (Instant::now(), false);
-        // Making room in a table that waits to be saved would copy it, just when memory is short.
-        while !written && (began.elapsed() < WRITE_SLICE || engine.is_short_of_memory()) {
+        while !written && began.elapsed() < WRITE_SLICE {
             written = draft.proceed(engine)?;
         }
         (self.tried_at, self.write_time) = (Instant::now(), self.write_time + began.elapsed());

@@ -1,20 +1,22 @@
 //! A set of partitions, with the engine that they feed.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::audit::Audit;
 use super::budget::Claim;
 use super::counter::{Counter, Logged};
+use super::merger::Merger;
 use super::notices::{Address, Rejections};
 use super::saver::Saver;
-use super::{TaskContext, host_time, resume};
+use super::{TaskContext, host_time, recovery, resume};
 use crate::checkpoint::Archive;
 use crate::config::Task;
 use crate::decode::Decoder;
-use crate::engine::{Engine, Seconds, Stream};
+use crate::engine::{Seconds, Stream};
 use crate::export::ShardStatus;
 use crate::kafka::{Message, Reader, Record, Topology, records, wall_clock};
 use crate::progress::{Cursor, Progress};
@@ -25,6 +27,8 @@ pub struct Shard {
     partition: Option<i32>,
     pub counter: Counter,
     pub saver: Saver,
+    merger: Merger,
+    _lock: Option<File>,
     ids: Claim,
     windows: Claim,
     minutes: Claim,
@@ -47,23 +51,13 @@ impl Logged for Record<'_> {
 }
 
 impl Shard {
-    pub fn restore(context: &Arc<TaskContext>, number: u32, topology: &Topology) -> Result<Self> {
-        let task = context.task();
+    pub fn restore(context: &Arc<TaskContext>, number: u32, topology: &Topology, readers: &[&Reader]) -> Result<Self> {
+        let (task, lock, mut ids) = (context.task(), recovery::lock(context)?, context.budgets.ids.claim());
         let mut archive = Archive::new(context.store.clone(), task.co_partitioned.then_some(number));
-        let restored = archive.restore(
-            &task.rules,
-            |header| resume::judge(task, topology, header),
-            |checkpoint| {
-                tracing::error!(
-                    task = task.name,
-                    checkpoint,
-                    "a checkpoint is damaged; falling back to the one before, or to what Kafka holds"
-                );
-                context.monitor.status.lock().damaged_checkpoints += 1;
-            },
-        )?;
+        let restored = recovery::restore(context, &mut archive, ids.allowance(0), (topology, readers))?;
         let saved = restored.as_ref().map(|(progress, _)| progress.offsets_passed);
-        let (progress, engine) = restored.unwrap_or_else(|| (Progress::default(), Engine::new(task.rules.clone(), 0)));
+        let (progress, engine) =
+            restored.unwrap_or_else(|| (Progress::default(), archive.new_engine(&task.rules, ids.allowance(0))));
         tracing::info!(
             task = task.name,
             shard = number,
@@ -76,7 +70,9 @@ impl Shard {
             partition: task.co_partitioned.then_some(number as i32),
             counter: Counter::new(task, engine, progress, host_time()),
             saver: Saver::new(archive, context.config.checkpoint_interval, saved),
-            ids: context.budgets.ids.claim(),
+            merger: Merger::new(context.budgets.disk.claim()),
+            _lock: lock,
+            ids,
             windows: context.budgets.windows.claim(),
             minutes: context.budgets.minutes.claim(),
             restored: saved.is_some(),
@@ -166,6 +162,10 @@ impl Shard {
         rejections: &mut Rejections,
     ) -> (usize, Result<()>) {
         self.share_memory();
+        if let Some(fault) = self.disk_fault().filter(|_| self.counter.engine.is_stalled()) {
+            self.counter.cursor(topic, messages[0].partition()).at_end = false;
+            return (0, Err(anyhow!("reading waits for the disk: {fault}")));
+        }
         let (task, partition, wall) = (self.context.task(), messages[0].partition(), wall_clock());
         let name = &task.source(Stream::ALL[topic]).topic;
         self.counter.ingest(
@@ -182,6 +182,14 @@ impl Shard {
     fn share_memory(&mut self) {
         let engine = &mut self.counter.engine;
         engine.allow_memory(self.ids.allowance(engine.memory_bytes()));
+    }
+
+    pub fn tend_disk(&mut self) -> Result<()> {
+        self.merger.tend(&mut self.counter.engine)
+    }
+
+    pub fn disk_fault(&self) -> Option<String> {
+        self.merger.fault(&self.counter.engine)
     }
 
     /// Takes note of where the partitions ended at `uptime`.
@@ -201,8 +209,10 @@ impl Shard {
 
     /// True at the moment when it first has read all there was.
     pub fn becomes_ready(&mut self) -> bool {
-        let becomes =
-            !self.ready && self.started.iter().all(|started| !started.is_empty()) && self.counter.is_caught_up();
+        let becomes = !self.ready
+            && self.started.iter().all(|started| !started.is_empty())
+            && self.counter.is_caught_up()
+            && !self.counter.engine.is_stalled();
         if becomes {
             self.counter.engine.publish();
             self.ready = true;
@@ -254,7 +264,9 @@ impl Shard {
             board: counter.engine.board(),
             minutes,
             memory_bytes: counter.engine.memory_bytes(),
-            short_of_memory: counter.engine.is_short_of_memory(),
+            disk_bytes: counter.engine.disk_bytes(),
+            is_thinned: counter.engine.is_thinned(),
+            disk_fault: self.disk_fault(),
             ready: self.ready,
             lag_seconds: longest_lag(false),
             blocked_seconds: longest_lag(true),
@@ -266,7 +278,7 @@ impl Shard {
                 Some((activity.newest.unwrap_or(began), activity.normal_silence(began)))
             }),
             watermarks: Stream::ALL.map(|stream| counter.watermark(stream)),
-            backlog_seconds: if counter.counts_silence() { outcomes.held_for() } else { 0 },
+            backlog_seconds: if self.task().counts_silence() { outcomes.held_for() } else { 0 },
             now: counter.now(),
             clock_step: counter.present.step(host),
             saved_at: self.saver.saved_at,

@@ -13,6 +13,7 @@ use super::notices::{Rejections, Trouble};
 use super::shard::Shard;
 use super::{Offsets, TaskContext, host_time, resume};
 use crate::checkpoint::{Archive, Unfit};
+use crate::engine::DiskError;
 use crate::kafka::{Reader, Topology};
 
 /// How often a busy worker moves the clock and shows its counts.
@@ -48,6 +49,7 @@ pub struct Worker {
     rejections: Rejections,
     starting: Trouble,
     saving: Trouble,
+    spilling: Trouble,
     /// Whether the obstacle on show is this worker's to take down.
     has_obstacle: bool,
 }
@@ -69,6 +71,7 @@ impl Worker {
             rejections: Rejections::default(),
             starting: Trouble::default(),
             saving: Trouble::default(),
+            spilling: Trouble::default(),
             has_obstacle: false,
         })
     }
@@ -93,6 +96,7 @@ impl Worker {
             if busy && !commanded && ticked.elapsed() < TICK {
                 continue;
             }
+            self.shards.values_mut().try_for_each(Shard::tend_disk)?;
             let (shown, became_ready) = self.tick();
             if commanded || became_ready || !self.leaving.is_empty() || tidied.elapsed() >= CHORES {
                 self.chores()?;
@@ -145,8 +149,8 @@ impl Worker {
 
     fn apply_audit(&mut self) {
         let Some(audit) = &self.audit else { return };
-        let misplaced =
-            audit.finds_misplaced(self.shards.iter().map(|(&number, shard)| (number as i32, &shard.counter.engine)));
+        let misplaced = audit
+            .finds_misplaced(self.shards.iter_mut().map(|(&number, shard)| (number as i32, &mut shard.counter.engine)));
         for shard in self.shards.values_mut() {
             shard.learn_from(audit);
             if misplaced {
@@ -174,6 +178,7 @@ impl Worker {
 
     fn chores(&mut self) -> Result<()> {
         let context = self.context.clone();
+        self.report_disks()?;
         if self.retry_at <= Instant::now() {
             match self.start_shards() {
                 Ok(()) => self.starting.clear(&context.task().name, "started after all"),
@@ -196,6 +201,30 @@ impl Worker {
         Ok(())
     }
 
+    /// A shard whose disk has failed for good is dropped unsaved, and restored.
+    fn report_disks(&mut self) -> Result<()> {
+        let name = &self.context.task().name;
+        match self.shards.values().find_map(Shard::disk_fault) {
+            Some(fault) => self.spilling.report(name, fault),
+            None => self.spilling.clear(name, "ids are on disk again"),
+        }
+        let is_broken = |shard: &Shard| shard.counter.engine.trouble().is_some_and(|trouble| trouble.is_lasting);
+        for (number, mut shard) in self.shards.extract_if(.., |_, shard| is_broken(shard)) {
+            if let Some(DiskError::Lost { file, .. }) = shard.counter.engine.trouble().map(|trouble| &trouble.error) {
+                self.context.lost_files.lock().push(file.clone());
+            }
+            tracing::error!(
+                task = name,
+                shard = number,
+                "going back to a checkpoint, since its ids on disk cannot be used"
+            );
+            self.inputs.iter_mut().enumerate().try_for_each(|(topic, input)| shard.stop(topic, &mut input.reader))?;
+            self.context.monitor.status.lock().shards.entry(number).and_modify(|status| *status = None);
+            self.unrestored.insert(number);
+        }
+        Ok(())
+    }
+
     /// Breaks off between long restores, so that shards that are running are not held up.
     fn start_shards(&mut self) -> Result<()> {
         let (topology, began) = (&self.topology, Instant::now());
@@ -203,7 +232,8 @@ impl Worker {
         while let Some(&number) =
             self.unrestored.iter().find(|&number| self.leaving.iter().all(|(leaving, ..)| leaving != number))
         {
-            let mut shard = Shard::restore(&self.context, number, topology)
+            let readers: Vec<&Reader> = self.inputs.iter().map(|input| &input.reader).collect();
+            let mut shard = Shard::restore(&self.context, number, topology, &readers)
                 .inspect_err(|_| self.context.monitor.status.lock().checkpoint_failures += 1)?;
             self.audit.iter().for_each(|audit| shard.learn_from(audit));
             self.shards.insert(number, shard);

@@ -136,3 +136,22 @@ fn check_sees_an_open_transaction_a_feed_that_began_late_and_state_that_would_be
     Service::start(&world.config("")).stop();
     assert!(said("positive = 0").contains("the task was binary with the positive class \"1\""));
 }
+
+#[test]
+fn check_projects_memory_and_disk_from_the_rate() {
+    let (world, start) = (World::new(2, 1), now() - 1000);
+    let producer = world.broker.producer(&[]);
+    for id in 0..=10_000 {
+        producer.send("predictions", None, format!(r#"{{"id":{id},"prediction":1,"outcome":1}}"#), start + id / 10);
+    }
+    producer.flush();
+    for (limits, words) in [
+        ("max_memory = '10GB'", "864,086 predictions a day, kept for 150d, take 6.4 GB of memory"),
+        ("max_memory = '1GB'\nmax_disk = '10GB'", "take all 1.0 GB of max_memory, and 4.1 GB of disk"),
+        ("max_memory = '1GB'\nmax_disk = '1GB'", "set max_disk = \"4.4 GB\""),
+    ] {
+        let (mut check, _file) = command("check", &format!("{limits}\n{}", world.config("")));
+        let said = String::from_utf8(check.args(["--records", "200"]).output().unwrap().stdout).unwrap();
+        assert!(said.contains(words), "{said}");
+    }
+}

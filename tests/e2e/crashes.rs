@@ -2,8 +2,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
-use crate::World;
 use crate::support::service::Service;
+use crate::{LITTLE_MEMORY, World};
 
 #[test]
 fn twenty_kills_under_load_change_no_count() {
@@ -20,7 +20,9 @@ fn twenty_kills_under_load_change_no_count() {
                 .sum::<usize>()
         });
         let kill = |_| {
-            let service = Service::spawn(&config.replace("4000", "2000"));
+            // Most runs have nearly every id on disk, and are killed among spills and merges.
+            let memory = if world.rng.u8(..4) > 0 { LITTLE_MEMORY } else { "" };
+            let service = Service::spawn(&(memory.to_owned() + &config.replace("4000", "2000")));
             service.process.wait_for_log("assigned");
             sleep(Duration::from_millis(world.rng.u64(..2500)));
             usize::from(service.process.log().contains("resuming from a checkpoint"))
@@ -31,7 +33,10 @@ fn twenty_kills_under_load_change_no_count() {
     });
     assert!(resumed >= 5, "only {resumed} runs began from a checkpoint");
     world.sent = events[..sent].to_vec();
-    world.assert_exact(&[&Service::start(&config)]);
+    let service = Service::start(&config);
+    world.assert_exact(&[&service]);
+    assert!(service.scrape().sum("join_disk_bytes") > 0.0);
+    assert_eq!(service.scrape().sum("damaged_checkpoints_total"), 0.0);
 }
 
 #[test]

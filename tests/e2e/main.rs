@@ -7,15 +7,18 @@ mod crashes;
 mod faults;
 mod feeds;
 mod fetching;
+mod import;
 mod install;
 mod monitoring;
 mod peers;
 mod replicas;
 mod security;
+mod spilling;
 mod storage;
 #[path = "../support/mod.rs"]
 mod support;
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use fastrand::Rng;
@@ -25,6 +28,9 @@ use support::service::Service;
 use tempfile::TempDir;
 
 const WEEK: &str = r#"window="7d""#;
+
+/// Holds about 15,000 rows.
+const LITTLE_MEMORY: &str = "max_memory = '1MB'\n";
 
 /// A broker with the topics `predictions` and `outcomes`, and all that was sent to them.
 struct World {
@@ -44,6 +50,20 @@ impl World {
 
     fn config(&self, task: &str) -> String {
         support::service::config(&self.broker.address, &self.state, &format!("[tasks.default]\n{task}"))
+    }
+
+    /// The task's files with this extension, in the order of their names.
+    fn stored(&self, extension: &str) -> Vec<PathBuf> {
+        let files = std::fs::read_dir(self.state.path().join("streameval/default")).into_iter().flatten();
+        let mut paths: Vec<_> = files.map(|file| file.unwrap().path()).collect();
+        paths.retain(|path| path.extension().is_some_and(|found| found == extension));
+        paths.sort();
+        paths
+    }
+
+    /// From here on only a checkpoint knows of the events sent so far.
+    fn delete_records(&self) {
+        ["predictions", "outcomes"].iter().for_each(|topic| self.broker.delete_records(topic));
     }
 
     /// Events of the last hours for some new ids, in no order.

@@ -1,15 +1,15 @@
-use crate::World;
 use crate::support::metrics::Metrics;
 use crate::support::service::Service;
 use crate::support::{eventually, expect, http};
+use crate::{LITTLE_MEMORY, World};
 
 fn shards_owned(service: &Service) -> usize {
     service.scrape().select("shard_caught_up").len()
 }
 
-/// Sends another part of the traffic, whose pairs straddle the parts.
+/// Sends another part of the traffic, whose pairs straddle the parts. Most of its ids do not fit in `LITTLE_MEMORY`.
 fn in_parts(world: &mut World, parts: usize) -> impl FnMut(&mut World) + use<> {
-    let events = world.invent(6000);
+    let events = world.invent(40_000);
     let mut parts = events.chunks(events.len().div_ceil(parts)).map(<[_]>::to_vec).collect::<Vec<_>>().into_iter();
     move |world| world.send(&parts.next().unwrap())
 }
@@ -17,7 +17,8 @@ fn in_parts(world: &mut World, parts: usize) -> impl FnMut(&mut World) + use<> {
 #[test]
 fn one_to_three_to_two_replicas_share_the_partitions() {
     let mut world = World::new(6, 6);
-    let (config, mut send_more) = (world.config("co_partitioned = true"), in_parts(&mut world, 3));
+    let (config, mut send_more) =
+        (LITTLE_MEMORY.to_owned() + &world.config("co_partitioned = true"), in_parts(&mut world, 3));
     send_more(&mut world);
     let first = Service::start(&config);
     world.assert_exact(&[&first]);
@@ -56,14 +57,13 @@ fn no_figure_is_exported_while_a_shard_is_missing() {
 #[test]
 fn a_standby_is_ready_and_a_rolling_deploy_loses_nothing() {
     let mut world = World::new(3, 2);
-    let (config, mut send_more) = (world.config(""), in_parts(&mut world, 3));
+    let (config, mut send_more) = (LITTLE_MEMORY.to_owned() + &world.config(""), in_parts(&mut world, 3));
     let mut replicas = vec![Service::start(&config), Service::start(&config)];
     for _ in 0..2 {
         send_more(&mut world);
         world.assert_exact(&[&replicas[0], &replicas[1]]);
         eventually("one owner", || expect(replicas.iter().map(shards_owned).sum::<usize>(), 1));
-        // From here on only a checkpoint knows of these events.
-        ["predictions", "outcomes"].iter().for_each(|topic| world.broker.delete_records(topic));
+        world.delete_records();
         replicas.push(Service::start(&format!("{config}\nwindows = ['10m', '7d']\nsegments = ['country']")));
         replicas.remove(0).stop();
     }
@@ -74,7 +74,7 @@ fn a_standby_is_ready_and_a_rolling_deploy_loses_nothing() {
 #[test]
 fn a_frozen_owner_is_replaced_and_exports_nothing_when_it_thaws() {
     let mut world = World::new(1, 2);
-    let (config, mut send_more) = (world.config(""), in_parts(&mut world, 3));
+    let (config, mut send_more) = (LITTLE_MEMORY.to_owned() + &world.config(""), in_parts(&mut world, 3));
     send_more(&mut world);
     let frozen = Service::start(&config);
     let standby = Service::start(&config);

@@ -4,9 +4,9 @@ use std::process::Command;
 
 use crate::support::model::Event;
 use crate::support::process::{Process, free_port, output};
-use crate::support::service::{Service, config};
+use crate::support::service::{Service, command, config};
 use crate::support::{eventually, expect, fetched, now};
-use crate::{WEEK, World};
+use crate::{LITTLE_MEMORY, WEEK, World};
 
 fn at_least_one(service: &Service, selector: &str) {
     eventually(selector, || expect(service.scrape().sum(selector) >= 1.0, true));
@@ -56,7 +56,7 @@ fn checkpoints_go_to_s3_and_its_outage_is_ridden_out() {
 
     // Enough ids for a checkpoint of several parts.
     let events = world.invent(220_000);
-    let (first, rest) = events.split_at(events.len() - 2000);
+    let (first, rest) = events.split_at(events.len() - 60_000);
     world.send(first);
     let service = Service::with("run", &config, &environment);
     service.process.wait_for_log("cannot read the state in s3://state");
@@ -94,9 +94,27 @@ fn checkpoints_go_to_s3_and_its_outage_is_ridden_out() {
     service.wait_for("checkpoint_failing", 0.0);
     assert!(!service.stop().contains("hunter2"));
 
-    ["predictions", "outcomes"].iter().for_each(|topic| world.broker.delete_records(topic));
-    world.send(&rest[1000..]);
-    world.assert_exact(&[&Service::with("run", &config, &environment).ready()]);
+    world.delete_records();
+    let (config, (before_kill, after_kill)) = (LITTLE_MEMORY.to_owned() + &config, rest[1000..].split_at(40_000));
+    let owner = Service::with("run", &config, &environment).ready();
+    let standby = Service::with("run", &config, &environment).ready();
+    world.send(before_kill);
+    world.assert_exact(&[&owner, &standby]);
+    let outcomes = world.sent.iter().filter(|event| event.model.is_none()).count() as i64;
+    eventually("a commit of all", || expect(world.broker.committed("streameval", "outcomes"), outcomes));
+    let (mut import, _file) = command("import", &config);
+    let refusal = import.arg("-").envs(environment).output().unwrap().stderr;
+    assert!(String::from_utf8(refusal).unwrap().contains("stop every replica first"));
+
+    // The standby has none of the files, and nearly every event needs an id from them.
+    let [owner, standby] =
+        if owner.scrape().sum("join_disk_bytes") > 0.0 { [owner, standby] } else { [standby, owner] };
+    owner.process.signal("KILL");
+    world.send(after_kill);
+    world.assert_exact(&[&standby]);
+    assert!(
+        standby.scrape().sum("join_disk_bytes") > 5e6 && standby.process.log().contains("resuming from a checkpoint")
+    );
 }
 
 #[test]
@@ -116,8 +134,7 @@ fn a_folder_that_cannot_be_written_and_a_damaged_checkpoint_cost_no_count() {
     service.wait_for("checkpoint_failing", 0.0);
     assert!(service.stop().contains("checkpoints are being written again"));
 
-    let stored = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
-    let newest = stored.filter(|path| path.extension().unwrap() == "checkpoint").max().unwrap();
+    let newest = world.stored("checkpoint").pop().unwrap();
     std::fs::File::options().write(true).open(newest).unwrap().set_len(5000).unwrap();
     let service = Service::start(&config);
     world.assert_exact(&[&service]);
@@ -154,7 +171,7 @@ fn missing_state_is_rebuilt_aloud_and_foreign_state_is_refused() {
     let config = world.config("");
     world.send_new(200);
     Service::start(&config).stop();
-    ["predictions", "outcomes"].iter().for_each(|topic| world.broker.delete_records(topic));
+    world.delete_records();
     let lost = std::mem::take(&mut world.sent).len();
     world.send_new(200);
 
@@ -201,7 +218,7 @@ fn records_deleted_under_a_running_service_are_counted_as_lost() {
     service.process.signal("STOP");
     // Far more than one fetch, which may already be on its way.
     world.send_new(10_000);
-    ["predictions", "outcomes"].iter().for_each(|topic| world.broker.delete_records(topic));
+    world.delete_records();
     world.send_new(100);
     service.process.signal("CONT");
     eventually("every record to be accounted for", || {

@@ -13,12 +13,16 @@ use crate::support::model::{Event, Setting, traffic};
 const WINDOWS: [u32; 4] = [20, 100, 700, 4000];
 const START: u32 = NOW - 5000;
 
-fn pipeline(setting: Setting, classes: &str) -> Pipeline {
+/// Holds the rows of a few ids.
+const LITTLE_MEMORY: usize = 1000;
+
+fn pipeline(setting: Setting, classes: &str, spills: bool) -> Pipeline {
     let windows = WINDOWS.map(|length| format!("{length}s"));
     Pipeline::from_config(
         &format!("[tasks.default]\nclasses = {classes}\nwindows = {windows:?}\n{}", setting.toml()),
         START,
     )
+    .spilling(if spills { LITTLE_MEMORY } else { usize::MAX })
 }
 
 /// Each window must equal the model's pairs from some moment within its allowed edge.
@@ -42,13 +46,13 @@ fn settings() -> impl Strategy<Value = Setting> {
 }
 
 proptest! {
-    #![proptest_config(seeded(60))]
+    #![proptest_config(seeded(100))]
 
     #[test]
-    fn counts_ignore_order_repeats_partitioning_and_the_pace_of_the_clock(seed: u64, setting in settings(), shards in 1..4_usize, multiclass: bool) {
+    fn counts_ignore_order_repeats_partitioning_and_the_pace_of_the_clock(seed: u64, setting in settings(), shards in 1..4_usize, multiclass: bool, spills: bool) {
         let mut rng = Rng::with_seed(seed);
         let events = traffic(&mut rng, 0..120, START..=NOW + 200, 700, if multiclass { 4 } else { 2 });
-        let mut shards: Vec<_> = (0..shards).map(|_| pipeline(setting, if multiclass { "'auto'" } else { "[0, 1]" })).collect();
+        let mut shards: Vec<_> = (0..shards).map(|_| pipeline(setting, if multiclass { "'auto'" } else { "[0, 1]" }, spills)).collect();
         let mut delivered: Vec<_> = events.iter().chain(events.iter().filter(|_| rng.u8(..3) == 0)).collect();
         rng.shuffle(&mut delivered);
         let count = shards.len();
@@ -57,8 +61,11 @@ proptest! {
             shard.feed(event);
             if rng.u8(..10) == 0 {
                 shard.engine.advance(NOW.min(shard.engine.clock() + rng.u32(..300)));
+                shard.engine.publish();
+                shard.engine.merge_all(u64::MAX).unwrap();
             }
         }
+        prop_assert!(shards.iter().all(|shard| (shard.engine.disk_bytes() > 0) == spills));
         for clock in [NOW, NOW + 1, NOW + 90, NOW + 800, NOW + 5000] {
             shards.iter_mut().for_each(|shard| shard.engine.advance(clock));
             let metrics = scrape(&mut shards);
@@ -68,12 +75,13 @@ proptest! {
     }
 
     #[test]
-    fn expiry_changes_no_count_and_leaves_nothing_behind(seed: u64, setting in settings()) {
+    fn expiry_changes_no_count_and_leaves_nothing_behind(seed: u64, setting in settings(), spills: bool) {
         let mut events = traffic(&mut Rng::with_seed(seed), 0..200, START..=NOW, setting.horizon, 2);
         events.sort_by_key(|event| event.at);
-        let mut pipeline = pipeline(setting, "[0, 1]");
+        let mut pipeline = pipeline(setting, "[0, 1]", spills);
         for event in &events {
             pipeline.advance(event.at).feed(event);
+            pipeline.engine.merge_all(u64::MAX).unwrap();
         }
         pipeline.engine.advance(NOW);
         assert_windows(&pipeline.metrics(), setting, &events, NOW);
@@ -81,7 +89,7 @@ proptest! {
         pipeline.engine.advance(NOW + 2000);
         pipeline.engine.expire_all();
         let metrics = pipeline.metrics();
-        prop_assert_eq!((metrics.sum("pending"), pipeline.engine.memory_bytes()), (0.0, 0));
+        prop_assert_eq!((metrics.sum("pending"), pipeline.engine.memory_bytes(), pipeline.engine.disk_bytes()), (0.0, 0, 0));
         let predictions = metrics.sum(r#"events_total{stream="predictions",result="accepted"}"#);
         let pairs = setting.cells(&events, 0..=u32::MAX).values().sum::<u64>() as f64;
         prop_assert_eq!(metrics.sum(r#"unmatched_total{stream="predictions"}"#), predictions - pairs);
@@ -101,14 +109,14 @@ fn the_first_of_conflicting_predictions_stands_and_the_last_of_conflicting_outco
 fn an_id_with_endless_outcomes_keeps_its_earliest_time_and_latest_class() {
     let mut pipeline = Pipeline::new("");
     pipeline.predict(format!(r#"{{"id":1,"prediction":1,"timestamp":{}}}"#, NOW - 9000));
-    let mut ages: Vec<u32> = (0..5000).collect();
+    let mut ages: Vec<u32> = (0..2000).collect();
     Rng::with_seed(1).shuffle(&mut ages);
     for age in ages {
-        pipeline.resolve(format!(r#"{{"id":1,"outcome":{},"timestamp":{}}}"#, u8::from(age == 0), NOW - age));
+        pipeline.resolve(format!(r#"{{"id":1,"outcome":{},"timestamp":{}}}"#, u8::from(age == 0), NOW - age * 5 / 2));
     }
     let metrics = pipeline.metrics();
     assert_eq!((metrics.get(r#"pairs{window="1h"}"#), metrics.get(r#"recall{window="6h"}"#)), (Some(0.0), Some(1.0)));
-    assert!(pipeline.engine.memory_bytes() < 2000);
+    assert!(pipeline.engine.memory_bytes() < 401 * 50);
 }
 
 #[test]

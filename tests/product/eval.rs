@@ -167,3 +167,15 @@ fn a_column_has_only_the_meaning_that_it_is_named_for() {
     let classed = metrics(&[b"score,outcome\n1,1\n0,1\n"], "--prediction score 0");
     assert_eq!(["recall", "scored_pairs"].map(|name| classed.get(name)), [Some(0.5), None]);
 }
+
+#[test]
+fn ids_beyond_memory_go_to_a_temporary_folder_up_to_max_disk() {
+    let rows = |row: fn(u32) -> String| (0..100_000).map(row).collect::<String>();
+    let predictions = "id,prediction\n".to_owned() + &rows(|id| format!("{id},{}\n", u8::from(id % 4 > 0)));
+    let outcomes = "id,outcome\n".to_owned() + &rows(|id| format!("{id},1\n"));
+    let files = |config: &'static str| [predictions.as_bytes(), outcomes.as_bytes(), config.as_bytes()];
+    let found = metrics(&files("max_memory = '1MB'"), "--config 2 0 1");
+    assert_eq!(["pairs", "recall", "pending"].map(|name| found.sum(name)), [100_000.0, 0.75, 0.0]);
+    let (code, _, errors) = eval(&files("max_memory = '1MB'\nmax_disk = '1MB'"), "--config 2 0 1");
+    assert!(code == 1 && errors.contains("max_disk"), "{errors}");
+}

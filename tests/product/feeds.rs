@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use proptest::prelude::*;
-use streameval::checkpoint::{Archive, Verdict};
+use streameval::checkpoint::Archive;
 use streameval::config::Task;
 use streameval::decode::{Decoder, Envelope};
 use streameval::engine::Report;
@@ -15,7 +15,7 @@ use streameval::progress::{Cursor, HostTime, Progress, TopicProgress};
 use streameval::service::counter::{Counter, Logged};
 
 use crate::harness::{NOW, Pipeline, seeded};
-use crate::recovery::Memory;
+use crate::store::{Memory, restored};
 use crate::support::metrics::Metrics;
 use crate::support::model::{Event, Setting};
 
@@ -104,6 +104,7 @@ struct Simulation {
     task: Task,
     decoders: Vec<Decoder>,
     counter: Counter,
+    archive: Archive,
     /// By topic and partition.
     log: [[Vec<Record>; PARTITIONS]; 2],
     now: u32,
@@ -127,11 +128,17 @@ impl Simulation {
                 written_at,
             });
         }
-        let Pipeline { task, engine, decoders } =
+        let Pipeline { task, decoders, .. } =
             Pipeline::from_config(&format!("[tasks.default]\nwindows = ['5m', '6h']\n{}", setting.toml()), 0);
         let progress = Progress { topics: vec![TopicProgress::default(); 2], ..Progress::default() };
-        let counter = Counter::new(&task, engine, progress, HostTime { wall: now, uptime: now - START });
-        let mut simulation = Self { task, decoders, counter, log, now, clock_error: 0, open_since: None };
+        let archive = Archive::new(Arc::<Memory>::default(), None);
+        let counter = Counter::new(
+            &task,
+            archive.new_engine(&task.rules, usize::MAX),
+            progress,
+            HostTime { wall: now, uptime: now - START },
+        );
+        let mut simulation = Self { task, decoders, counter, archive, log, now, clock_error: 0, open_since: None };
         simulation.start_cursors();
         simulation
     }
@@ -157,11 +164,10 @@ impl Simulation {
     }
 
     fn restart(&mut self) {
-        let mut archive = Archive::new(Arc::<Memory>::default(), None);
-        let mut draft = archive.draft(&self.counter.progress, &mut self.counter.engine).unwrap();
+        let mut draft = self.archive.draft(&self.counter.progress, &mut self.counter.engine).unwrap();
         while !draft.proceed(&mut self.counter.engine).unwrap() {}
-        draft.commit().unwrap();
-        let (progress, engine) = archive.restore(&self.task.rules, |_| Verdict::Restore, |_| ()).unwrap().unwrap();
+        self.archive = draft.commit().unwrap();
+        let (progress, engine) = restored(&mut self.archive, &self.task.rules, usize::MAX);
         self.counter = Counter::new(&self.task, engine, progress, self.host());
         self.start_cursors();
     }

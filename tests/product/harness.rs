@@ -1,6 +1,9 @@
 //! A decoder and an engine, fed and read as the service does.
 
+use std::sync::Arc;
+
 use proptest::test_runner::{Config as Cases, RngSeed};
+use streameval::checkpoint::Scratch;
 use streameval::config::{Config, Task};
 use streameval::decode::{Decoder, Envelope, Feed};
 use streameval::diagnosis::{self, Diagnosis};
@@ -63,6 +66,13 @@ impl Pipeline {
             .map(|(_, streams)| Decoder::for_topic(&task, streams, config.registry.as_ref()).unwrap())
             .collect();
         Self { engine: Engine::new(task.rules.clone(), clock), task, decoders }
+    }
+
+    /// Ids beyond this much memory go to disk.
+    pub fn spilling(mut self, memory_bytes: usize) -> Self {
+        self.engine.spill_to(Arc::new(Scratch));
+        self.engine.allow_memory(memory_bytes);
+        self
     }
 
     pub fn try_send(&mut self, stream: Stream, payload: Option<&[u8]>, envelope: &Kafka) -> anyhow::Result<()> {

@@ -10,12 +10,16 @@ mod fairness;
 mod feeds;
 mod formats;
 mod harness;
+mod import;
 mod limits;
 mod mapping;
 mod recovery;
 mod registry;
+mod repeats;
 mod replay;
 mod scores;
 mod shards;
+mod spilling;
+mod store;
 #[path = "../support/mod.rs"]
 mod support;

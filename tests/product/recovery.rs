@@ -1,137 +1,34 @@
 //! Checkpoints under crashes, rival owners, bad storage and changed settings.
 
-use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{Cursor, Read, Seek};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Result, anyhow, ensure};
 use fastrand::Rng;
 use proptest::prelude::*;
-use streameval::checkpoint::{Archive, Draft, Store, Unfit, Verdict};
-use streameval::progress::Progress;
+use streameval::checkpoint::{Store, Unfit};
 
-use crate::harness::{NOW, Pipeline, seeded};
-use crate::support::model::{Event, Setting, traffic};
+use crate::harness::{NOW, seeded};
+use crate::store::{Memory, Owner};
+use crate::support::model::{Setting, traffic};
 use crate::support::project;
 
-/// With `faults`, one call in eight fails, sometimes after it has taken effect.
-#[derive(Default)]
-pub struct Memory {
-    objects: Mutex<BTreeMap<String, Vec<u8>>>,
-    faults: Mutex<Option<Rng>>,
-    disk_is_full: bool,
-}
-
-impl Memory {
-    fn roll(&self) -> Result<()> {
-        ensure!(self.faults.lock().unwrap().as_mut().is_none_or(|rng| rng.u8(..8) > 0), "the store is unreachable");
-        Ok(())
-    }
-
-    fn change_newest(&self, change: impl FnOnce(&mut Vec<u8>)) {
-        self.objects.lock().unwrap().values_mut().next_back().map(change);
-    }
-}
-
-impl Store for Memory {
-    fn location(&self) -> String {
-        "memory".into()
-    }
-
-    fn list(&self) -> Result<Vec<String>> {
-        self.roll().map(|()| self.objects.lock().unwrap().keys().cloned().collect())
-    }
-
-    fn open(&self, name: &str) -> Result<Box<dyn Read>> {
-        self.roll()?;
-        Ok(Box::new(Cursor::new(self.objects.lock().unwrap().get(name).ok_or(anyhow!("it is gone"))?.clone())))
-    }
-
-    fn spool(&self, _: &str) -> Result<File> {
-        self.roll().and_then(|()| Ok(if self.disk_is_full { File::create("/dev/full") } else { tempfile::tempfile() }?))
-    }
-
-    fn commit(&self, name: &str, mut spool: File) -> Result<()> {
-        self.roll()?;
-        let mut bytes = Vec::new();
-        spool.rewind().and_then(|()| spool.read_to_end(&mut bytes))?;
-        self.objects.lock().unwrap().insert(name.into(), bytes);
-        self.roll()
-    }
-
-    fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()> {
-        self.roll().map(|()| drop(self.objects.lock().unwrap().insert(name.into(), bytes)))
-    }
-
-    fn delete(&self, name: &str) -> Result<()> {
-        self.roll().map(|()| drop(self.objects.lock().unwrap().remove(name)))
-    }
-}
-
-struct Owner {
-    pipeline: Pipeline,
-    /// `offsets_passed` is its position in the log.
-    progress: Progress,
-    archive: Archive,
-    /// With whether it is all written.
-    draft: Option<(Draft, bool)>,
-    damaged: usize,
-}
-
-impl Owner {
-    fn restore(store: &Arc<Memory>, settings: &str, first_clock: u32) -> Result<Self> {
-        let mut pipeline = Pipeline::from_config(&format!("[tasks.default]\n{settings}"), first_clock);
-        let (mut archive, mut progress, mut damaged, rules) =
-            (Archive::new(store.clone(), None), Progress::default(), 0, pipeline.task.rules.clone());
-        let judge = |header: &streameval::checkpoint::Header| {
-            header.engine.conflict(&rules).map_or(Verdict::Restore, |cause| Verdict::Refuse { cause, mend: "Undo it" })
-        };
-        if let Some(restored) = archive.restore(&rules, judge, |_| damaged += 1)? {
-            (progress, pipeline.engine) = restored;
-        }
-        Ok(Self { pipeline, progress, archive, draft: None, damaged })
-    }
-
-    fn read(&mut self, log: &[Event], records: usize) {
-        for event in log[self.progress.offsets_passed as usize..].iter().take(records) {
-            self.pipeline.advance(event.at).feed(event);
-            self.progress.offsets_passed += 1;
-        }
-    }
-
-    fn save(&mut self) {
-        self.progress.offsets_passed += 1;
-        self.draft = Some((self.archive.draft(&self.progress, &mut self.pipeline.engine).unwrap(), false));
-        self.write(usize::MAX);
-    }
-
-    /// Takes the draft this many steps on. The last of them stores it.
-    fn write(&mut self, steps: usize) {
-        for _ in 0..steps {
-            match self.draft.take() {
-                Some((mut draft, false)) => {
-                    let written = draft.proceed(&mut self.pipeline.engine).unwrap();
-                    self.draft = Some((draft, written));
-                }
-                Some((draft, true)) => draft.commit().into_iter().for_each(|archive| self.archive = archive),
-                None => return,
-            }
-        }
-    }
-}
+/// Holds the rows of a few ids.
+const LITTLE_MEMORY: usize = 2000;
 
 proptest! {
-    #![proptest_config(seeded(25))]
+    #![proptest_config(seeded(30))]
 
     #[test]
-    fn crashes_rival_owners_and_failed_writes_change_no_count(seed: u64, waits: bool) {
+    fn crashes_rival_owners_and_failed_writes_change_no_count(seed: u64, waits: bool, spills: bool) {
         let mut rng = Rng::with_seed(seed);
         let setting = Setting { horizon: 400, wait: waits.then_some(150), default_outcome: waits.then_some(0) };
         let mut log = traffic(&mut rng, 0..300, NOW - 3000..=NOW, 400, 2);
         log.sort_by_key(|event| event.at);
-        let store = Arc::new(Memory { faults: Mutex::new(Some(rng.fork())), ..Memory::default() });
-        let restore = || Owner::restore(&store, &setting.toml(), NOW - 3000);
+        let store = Arc::new(Memory { faults: Mutex::new(Some((rng.fork(), if spills { 30 } else { 8 }))), ..Memory::default() });
+        let restore = || {
+            let mut owner = Owner::restore(&store, &setting.toml(), NOW - 3000, if spills { LITTLE_MEMORY } else { usize::MAX })?;
+            owner.archive.inline_bytes = 0;
+            anyhow::Ok(owner)
+        };
         let mut owners: Vec<Owner> = Vec::new();
         let mut survivor = loop {
             if owners.len() < 3 && rng.u8(..4) == 0 {
@@ -139,16 +36,26 @@ proptest! {
             }
             let chosen = rng.usize(..3);
             let Some(owner) = owners.get_mut(chosen) else { continue };
-            match rng.u8(..12) {
+            match rng.u8(..16) {
+                _ if owner.pipeline.engine.trouble().is_some_and(|trouble| trouble.is_lasting) => drop(owners.remove(chosen)),
                 0 => drop(owners.remove(chosen)),
-                1..=3 if owner.draft.is_none() => owner.draft = owner.archive.draft(&owner.progress, &mut owner.pipeline.engine).ok().map(|draft| (draft, false)),
+                1..=3 if owner.draft.is_none() => drop(owner.begin()),
                 1..=6 => owner.write(rng.usize(..400)),
                 7 if rng.u8(..4) == 0 => store.change_newest(|bytes| *rng.choice(bytes).unwrap() ^= 1 << rng.u8(..8)),
-                _ if owner.progress.offsets_passed as usize == log.len() => break owners.remove(chosen),
+                8..=10 => owner.merge(),
+                11 => *store.disk_is_full.lock().unwrap() = rng.u8(..4) == 0,
+                _ if owner.progress.offsets_passed as usize == log.len() => {
+                    let engine = &mut owner.pipeline.engine;
+                    engine.retry();
+                    engine.advance(NOW);
+                    engine.publish();
+                    if engine.trouble().is_none() {
+                        break owners.remove(chosen);
+                    }
+                }
                 _ => owner.read(&log, rng.usize(..80)),
             }
         };
-        survivor.pipeline.engine.advance(NOW);
         let metrics = survivor.pipeline.metrics();
         prop_assert_eq!(metrics.cells(r#"window="1h""#), setting.cells(&log, 0..=NOW));
         prop_assert_eq!(metrics.sum("events_total"), log.len() as f64);
@@ -161,16 +68,20 @@ fn a_checkpoint_holds_the_moment_it_began_whatever_is_read_or_forgotten_while_it
     log.sort_by_key(|event| event.at);
     let stored_bytes = |records_between_steps: usize, memory: usize| {
         let store = Arc::<Memory>::default();
-        let mut owner = Owner::restore(&store, "horizon = '400s'", NOW - 3000).unwrap();
+        let mut owner = Owner::restore(&store, "horizon = '400s'", NOW - 3000, usize::MAX).unwrap();
+        owner.archive.inline_bytes = 0;
         owner.read(&log, log.len() / 2);
-        owner.draft = Some((owner.archive.draft(&owner.progress, &mut owner.pipeline.engine).unwrap(), false));
+        owner.save();
+        owner.read(&log, 1000);
+        owner.begin().unwrap();
         owner.pipeline.engine.allow_memory(memory);
         while owner.draft.is_some() {
             owner.read(&log, records_between_steps);
             owner.write(1);
         }
+        assert_eq!(store.names(".rows").len(), 2);
         let mut engine = self::owner(&store, "horizon = '400s'").pipeline.engine;
-        let (_, mut rows) = engine.save();
+        let (_, mut rows) = engine.save(true).unwrap();
         std::iter::from_fn(|| rows.next(&mut engine).map(<[u8]>::to_vec)).flatten().collect::<Vec<u8>>()
     };
     let undisturbed = stored_bytes(0, usize::MAX);
@@ -181,7 +92,7 @@ fn a_checkpoint_holds_the_moment_it_began_whatever_is_read_or_forgotten_while_it
 
 #[test]
 fn ids_still_expire_after_a_checkpoint_that_could_not_be_written() {
-    let mut owner = owner(&Arc::new(Memory { disk_is_full: true, ..Memory::default() }), "horizon = '400s'");
+    let mut owner = owner(&Arc::new(Memory { disk_is_full: true.into(), ..Memory::default() }), "horizon = '400s'");
     let engine = &mut owner.pipeline.predict(r#"{"id":1,"prediction":1}"#).engine;
     assert!(owner.archive.draft(&owner.progress, engine).is_err());
     assert!(engine.memory_bytes() > 0);
@@ -191,7 +102,7 @@ fn ids_still_expire_after_a_checkpoint_that_could_not_be_written() {
 }
 
 fn owner(store: &Arc<Memory>, settings: &str) -> Owner {
-    Owner::restore(store, settings, NOW).unwrap()
+    Owner::restore(store, settings, NOW, usize::MAX).unwrap()
 }
 
 fn stored(settings: &str, records: &[&str]) -> Arc<Memory> {
@@ -199,6 +110,7 @@ fn stored(settings: &str, records: &[&str]) -> Arc<Memory> {
     let mut owner = owner(&store, settings);
     for record in records {
         owner.pipeline.predict(record);
+        owner.progress.offsets_passed += 1;
         owner.save();
     }
     store
@@ -218,7 +130,7 @@ fn any_damage_falls_back_to_the_checkpoint_before_and_old_ones_are_pruned() {
         {
             store.change_newest(|bytes| *bytes = damaged);
             let restored = owner(&store, "");
-            assert_eq!((restored.damaged, restored.progress.offsets_passed), (1, 2));
+            assert_eq!((restored.lost.len(), restored.progress.offsets_passed), (1, 2));
         }
     }
 }
@@ -231,7 +143,7 @@ fn a_newer_format_is_refused_not_skipped() {
         let checksum = xxhash_rust::xxh3::xxh3_64(&bytes[12..28]);
         bytes[4..12].copy_from_slice(&checksum.to_le_bytes());
     });
-    let error = Owner::restore(&store, "", NOW).err().unwrap();
+    let error = Owner::restore(&store, "", NOW, usize::MAX).err().unwrap();
     assert!(error.is::<Unfit>() && error.to_string().contains("format 3"), "{error}");
 }
 
@@ -260,13 +172,19 @@ fn new_windows_segments_classes_and_floors_keep_the_waiting_predictions() {
 #[test]
 fn a_new_horizon_wait_or_default_recounts_the_ids_held() {
     let events = traffic(&mut Rng::with_seed(3), 0..300, NOW - 3000..=NOW, 900, 2);
-    let store = Arc::default();
-    let mut first = owner(&store, "horizon = '400s'");
-    events.iter().for_each(|event| first.pipeline.feed(event));
-    first.save();
-    let changed = Setting { horizon: 700, wait: Some(300), default_outcome: Some(0) };
-    let metrics = owner(&store, &changed.toml()).pipeline.metrics();
-    assert_eq!(metrics.cells(r#"window="1h""#), changed.cells(&events, 0..=NOW));
+    for memory in [usize::MAX, LITTLE_MEMORY] {
+        let (store, changed) =
+            (Arc::<Memory>::default(), Setting { horizon: 700, wait: Some(300), default_outcome: Some(0) });
+        let first = Setting { horizon: 400, wait: Some(500), default_outcome: Some(1) };
+        let mut first = Owner::restore(&store, &first.toml(), NOW, memory).unwrap();
+        events.iter().for_each(|event| first.pipeline.feed(event));
+        first.save();
+        let mut pipeline = Owner::restore(&store, &changed.toml(), NOW, memory).unwrap().pipeline;
+        assert_eq!(pipeline.metrics().cells(r#"window="1h""#), changed.cells(&events, 0..=NOW));
+        pipeline.engine.advance(NOW + 500);
+        assert_eq!(pipeline.metrics().cells(r#"window="6h""#), changed.cells(&events, 0..=NOW + 500));
+        assert_eq!(pipeline.metrics().get(r#"pending{stream="predictions"}"#), Some(0.0));
+    }
 }
 
 #[test]
@@ -277,7 +195,7 @@ fn a_change_of_meaning_is_refused_with_its_cause() {
         ("classes = 'auto'", "multiclass"),
         ("classes = [1, 2]\npositive = 1", "the class \"0\""),
     ] {
-        let error = Owner::restore(&store, settings, NOW).err().unwrap().to_string();
+        let error = Owner::restore(&store, settings, NOW, usize::MAX).err().unwrap().to_string();
         assert!(error.contains(cause) && error.contains("delete that folder"), "{error}");
     }
 }

@@ -86,7 +86,8 @@ fn late_misses_are_projected_and_a_short_horizon_is_pointed_out() {
     assert_close(young["projected_recall"].as_f64(), 0.8, 0.04);
     assert_close(young["label_maturity"].as_f64(), 0.39, 0.05);
     assert_close(old["label_maturity"].as_f64(), 0.98, 0.02);
-    assert!(run("replay", &[&files[0], &files[1]], "0 1").2.contains("set tasks.default.horizon"));
+    let warnings = |config: &str| run("replay", &[&files[0], &files[1], config.as_bytes()], "--config 2 0 1").2;
+    assert!(warnings("tasks.default.horizon = '7d'").contains("set tasks.default.horizon") && warnings("").is_empty());
 }
 
 #[test]

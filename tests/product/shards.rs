@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use streameval::checkpoint::{Archive, Verdict, object};
+use streameval::checkpoint::{Archive, object};
 use streameval::decode::Decoder;
 use streameval::detect::{Alert, Detector, Transition};
 use streameval::engine::Stream;
@@ -12,7 +12,7 @@ use streameval::service::counter::Counter;
 
 use crate::feeds::Record;
 use crate::harness::{NOW, Pipeline};
-use crate::recovery::Memory;
+use crate::store::{Memory, restored};
 
 const HOUR: u32 = 3600;
 const START: u32 = NOW - 4 * HOUR;
@@ -73,7 +73,7 @@ fn run(settings: &str, topics: &[Vec<Vec<Record>>; 2], shards: usize, crashes: &
         }
         for (number, Shard { counter, decoders, archive }) in all.iter_mut().enumerate() {
             if crashes.contains(&now) {
-                let (progress, engine) = archive.restore(&task.rules, |_| Verdict::Restore, |_| ()).unwrap().unwrap();
+                let (progress, engine) = restored(archive, &task.rules, usize::MAX);
                 *counter = Counter::new(&task, engine, progress, host(now));
             }
             for (topic, partition) in

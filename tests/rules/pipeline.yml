@@ -265,20 +265,29 @@ tests:
             exp_annotations:
               summary: Retention removed records of bad before they were read
 
-  - name: memory is nearly full
+  - name: the disk is nearly full, or fails
     interval: 1m
     input_series:
-      - { series: 'streameval_join_memory_bytes{task="bad",instance="a"}', values: 5x20 }
-      - { series: 'streameval_memory_used_ratio{instance="a"}', values: 0.8x20 }
-      - { series: 'streameval_join_memory_bytes{task="good",instance="b"}', values: 5x20 }
-      - { series: 'streameval_memory_used_ratio{instance="b"}', values: 0.5x20 }
+      - { series: 'streameval_join_disk_bytes{task="bad",instance="a"}', values: 5x20 }
+      - { series: 'streameval_join_disk_bytes{task="in memory",instance="a"}', values: 0x20 }
+      - { series: 'streameval_disk_used_ratio{instance="a"}', values: 0.8x20 }
+      - { series: 'streameval_join_disk_bytes{task="good",instance="b"}', values: 5x20 }
+      - { series: 'streameval_disk_used_ratio{instance="b"}', values: 0.5x20 }
+      - { series: 'streameval_disk_failing{task="bad"}', values: 1x20 }
+      - { series: 'streameval_disk_failing{task="good"}', values: 1 0x19 }
     alert_rule_test:
-      - alertname: MemoryNearlyFull
+      - alertname: DiskNearlyFull
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: warning, cause: configuration }
+            exp_annotations:
+              summary: The ids held beside those of bad fill 80% of max_disk
+      - alertname: DiskFailing
         eval_time: 15m
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
-              summary: The ids held beside those of bad fill 80% of max_memory
+              summary: bad cannot write or read its ids on disk
 
   - name: checkpoints keep failing
     interval: 1m

@@ -8,6 +8,8 @@ use fastrand::Rng;
 /// Pairs by model, actual class and predicted class.
 pub type Cells = BTreeMap<(String, u8, u8), u64>;
 
+const RESCORE_AFTER: u32 = 20;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub id: u32,
@@ -40,7 +42,19 @@ impl Setting {
     pub fn toml(&self) -> String {
         let wait = self.wait.map_or(String::new(), |wait| format!("wait = \"{wait}s\"\n"));
         let default = self.default_outcome.map_or(String::new(), |class| format!("default_outcome = {class}\n"));
-        format!("horizon = \"{}s\"\n{wait}{default}", self.horizon)
+        format!("horizon = \"{}s\"\nrescore_after = \"{RESCORE_AFTER}s\"\n{wait}{default}", self.horizon)
+    }
+
+    /// The outcomes that a model's prediction at this time takes, given the times of all its predictions.
+    fn taken<'a>(&self, at: u32, times: &[u32], events: &[&'a Event]) -> Vec<&'a Event> {
+        let next = times.iter().copied().filter(|&other| other > at).min();
+        let from = if times.iter().all(|&other| other >= at) { at.saturating_sub(self.horizon) } else { at };
+        let is_own = |event: &&Event| event.model.is_none() && (from..next.unwrap_or(u32::MAX)).contains(&event.at);
+        let own: Vec<_> = events.iter().copied().filter(is_own).collect();
+        match next {
+            Some(next) if own.is_empty() => self.taken(next, times, events),
+            _ => own,
+        }
     }
 
     /// The pairs that count at one of these times.
@@ -49,17 +63,21 @@ impl Setting {
         events.iter().for_each(|event| by_id.entry(event.id).or_default().push(event));
         let mut cells = Cells::new();
         for events in by_id.values() {
-            for (index, prediction) in events.iter().enumerate() {
-                let Some(model) = prediction
-                    .model
-                    .filter(|_| events[..index].iter().all(|earlier| earlier.model != prediction.model))
-                else {
-                    continue;
-                };
-                let outcomes: Vec<_> = events
+            let mut predictions: Vec<&Event> = Vec::new();
+            for &event in events.iter().filter(|event| event.model.is_some()) {
+                if predictions
                     .iter()
-                    .filter(|event| event.model.is_none() && event.at.abs_diff(prediction.at) <= self.horizon)
-                    .collect();
+                    .all(|other| other.model != event.model || other.at.abs_diff(event.at) > RESCORE_AFTER)
+                {
+                    predictions.push(event);
+                }
+            }
+            for prediction in &predictions {
+                let model = prediction.model.unwrap();
+                let times_of_model: Vec<u32> =
+                    predictions.iter().filter(|other| other.model == prediction.model).map(|other| other.at).collect();
+                let mut outcomes = self.taken(prediction.at, &times_of_model, events);
+                outcomes.retain(|outcome| outcome.at.abs_diff(prediction.at) <= self.horizon);
                 let actual = outcomes
                     .iter()
                     .max_by_key(|outcome| outcome.at)
@@ -76,7 +94,8 @@ impl Setting {
     }
 }
 
-/// Several models, missing, early and corrected outcomes, and repeats, none of which conflict.
+/// Several models, ids that are scored again, missing, early and corrected outcomes, and repeats, none
+/// of which conflict.
 pub fn traffic(
     rng: &mut Rng,
     ids: std::ops::Range<u32>,
@@ -96,6 +115,15 @@ pub fn traffic(
                     class: rng.u8(..classes),
                     model: Some(model),
                 });
+            }
+        }
+        // With delays of 3,000 seconds, they are too far apart for duplicates by the default setting too.
+        let apart = RESCORE_AFTER.max(max_delay / 10);
+        for _ in 0..[0, 0, 0, 2, 5][rng.usize(..5)] {
+            let again = Event { id, at: near(rng), class: rng.u8(..classes), model: Some(rng.u8(..2)) };
+            let is_apart = |other: &Event| other.model != again.model || other.at.abs_diff(again.at) > apart;
+            if events[first..].iter().all(is_apart) {
+                events.push(again);
             }
         }
         let mut outcome_times: Vec<u32> = (0..[0, 1, 1, 1, 2, 4][rng.usize(..6)]).map(|_| near(rng)).collect();

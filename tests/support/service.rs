@@ -45,7 +45,11 @@ impl Service {
     pub fn with(subcommand: &str, config: &str, environment: &[(&str, &str)]) -> Self {
         let ((mut command, file), port) = (command(subcommand, config), free_port());
         command.env("STREAMEVAL_LISTEN", format!("127.0.0.1:{port}")).envs(environment.iter().copied());
-        Self { port, process: Process::spawn(&mut command), _config: file }
+        Self::adopt(port, Process::spawn(&mut command), file)
+    }
+
+    pub fn adopt(port: u16, process: Process, config: NamedTempFile) -> Self {
+        Self { port, process, _config: config }
     }
 
     #[track_caller]

@@ -93,12 +93,12 @@ groups:
         labels: *pipeline_fault
         annotations:
           summary: "Retention removed records of {{ $labels.task }} before they were read"
-      - alert: MemoryNearlyFull
-        expr: max by (task) (streameval_join_memory_bytes ^ 0 * on (job, instance) group_left streameval_memory_used_ratio) > 0.75
-        for: 10m
+      - alert: DiskFailing
+        expr: max by (task) (streameval_disk_failing) == 1
+        for: 5m
         labels: *pipeline_fault
         annotations:
-          summary: "The ids held beside those of {{ $labels.task }} fill {{ $value | humanizePercentage }} of max_memory"
+          summary: "{{ $labels.task }} cannot write or read its ids on disk"
       - alert: CheckpointsFailing
         expr: max by (task) (streameval_checkpoint_failing) == 1 or max by (task) (streameval_checkpoint_age_seconds) > 3600
         for: 5m
@@ -119,6 +119,13 @@ groups:
           cause: configuration
         annotations:
           summary: "{{ $value | humanizePercentage }} of the outcomes of {{ $labels.task }} come after its {{ $labels.after }}"
+      - alert: DiskNearlyFull
+        expr: |
+          max by (task) ((streameval_join_disk_bytes > 0) ^ 0 * on (job, instance) group_left streameval_disk_used_ratio) > 0.7
+        for: 10m
+        labels: *setting_fault
+        annotations:
+          summary: "The ids held beside those of {{ $labels.task }} fill {{ $value | humanizePercentage }} of max_disk"
       - alert: OnlyPositiveOutcomes
         expr: |
           max by (task) (sum by (task, window) (streameval_pairs)) >= 50

@@ -1,6 +1,7 @@
 //! `streameval check`
 
 mod advice;
+mod room;
 mod sample;
 mod streams;
 
@@ -114,12 +115,18 @@ fn check(config: &Config, task: &Task, cluster: &Cluster, options: &Options) -> 
         summary
             .push(["label delay".into(), format!("median {median}, 99% within {most}, longest {}", duration(longest))]);
     }
+    let earliest = streams::earliest(config, task, &topology)?;
+    let room = room::project(config, task, &topology, &sample, earliest[Stream::Predictions as usize])?;
+    summary.extend(room.as_ref().map(|room| ["ids held".into(), room.summary.clone()]));
     text += &format!("\n{}\n", grid(2, summary.into_iter().map(Vec::from)));
 
     let mut advice = advice::advise(task, &sample);
     advice.notes.extend(
-        streams::diagnose(config, task, &topology, &sample)?.iter().map(|found| found.explain(task, Advice::Keys)),
+        streams::diagnose(config, task, &topology, &sample, earliest)?
+            .iter()
+            .map(|found| found.explain(task, Advice::Keys)),
     );
+    advice.notes.extend(room.and_then(|room| room.note));
     text.extend(advice.notes.iter().map(|note| format!("  ! {}\n", printable(note))));
     print(&(text + if advice.notes.is_empty() && !advice.counts_nothing { "  No mistakes found.\n" } else { "" }))?;
     Ok(!advice.counts_nothing)

@@ -20,6 +20,7 @@ const MAX_DISTINCT: usize = 3000;
 #[derive(Default)]
 pub struct StreamSample {
     pub usable: u64,
+    pub with_id: u64,
     pub filtered: u64,
     pub rejected: u64,
     /// The time of the newest usable event.
@@ -78,6 +79,7 @@ impl Sink for Gatherer {
         self.stream = Some(event.stream());
         let seen = &mut self.streams[event.stream() as usize];
         (seen.usable, seen.newest) = (seen.usable + 1, seen.newest.max(Some(event.at)));
+        seen.with_id += u64::from(event.id.is_some());
         match (event.id, classes) {
             (Some(id), [None, _]) => drop(self.outcomes.entry(id).or_insert(Match {
                 partition: self.partition,

@@ -15,7 +15,13 @@ use crate::progress::NIGHTLY_SILENCE;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const OLDEST_RECORDS: u64 = 5000;
 
-pub fn diagnose(config: &Config, task: &Task, topology: &Topology, sample: &Sample) -> Result<Vec<Diagnosis>> {
+pub fn diagnose(
+    config: &Config,
+    task: &Task,
+    topology: &Topology,
+    sample: &Sample,
+    earliest: [Option<Seconds>; 2],
+) -> Result<Vec<Diagnosis>> {
     let (group, rules, mut found) = (config.kafka.group_of(&task.name), &task.rules, Vec::new());
     let blocked = topology
         .topics
@@ -30,7 +36,7 @@ pub fn diagnose(config: &Config, task: &Task, topology: &Topology, sample: &Samp
         found.push(Diagnosis::FeedStopped(Stream::Outcomes, wall_clock().saturating_sub(answered_at)));
     }
     if rules.default_outcome.is_some()
-        && let [Some(predicted_at), Some(answered_at)] = earliest(config, task, topology)?
+        && let [Some(predicted_at), Some(answered_at)] = earliest
     {
         let covered_from =
             rules.outcomes_cover_from(predicted_at, answered_at, sample.delays().first().copied().unwrap_or(0));
@@ -59,7 +65,7 @@ impl Sink for Earliest<'_> {
 }
 
 /// By stream, among the records that a first start would read first.
-fn earliest(config: &Config, task: &Task, topology: &Topology) -> Result<[Option<Seconds>; 2]> {
+pub fn earliest(config: &Config, task: &Task, topology: &Topology) -> Result<[Option<Seconds>; 2]> {
     let mut earliest = Earliest { rules: &task.rules, now: wall_clock(), times: [None; 2] };
     let extent = Extent::Oldest { records: OLDEST_RECORDS, since: earliest.now.saturating_sub(task.rules.history()) };
     for (topic, (_, streams)) in topology.topics.iter().zip(task.topics()) {

@@ -9,8 +9,12 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 
+pub use rows::Intake;
+
 use super::ConfigFile;
+use crate::checkpoint::{Scratch, default_max_disk};
 use crate::config::{Config, Task};
+use crate::decode::file::Outcomes;
 use crate::decode::parse_time;
 use crate::diagnosis::{self, Advice, Diagnosis};
 use crate::engine::{Arrival, Batch, Engine, Minute, Report, Rules, Seconds, Skew, Stream, Unfair, is_unfair_share};
@@ -62,13 +66,41 @@ pub fn time(text: &str) -> Result<Seconds, String> {
 }
 
 impl Files {
+    /// The configuration, its task, and that task with the flags' columns.
+    pub fn configuration(&self) -> Result<(Config, Task, Task)> {
+        let configured = self.file.load()?.task(self.task.as_deref())?.clone();
+        let mut overrides = self.flags.overrides();
+        overrides.iter_mut().for_each(|(keys, _)| drop(keys.splice(0..0, ["tasks".into(), configured.name.clone()])));
+        let config = Config::load(self.file.config.as_deref(), &overrides)?;
+        let task = config.task(Some(&configured.name))?.clone();
+        ensure!(
+            self.predictions != Path::new("-") || self.outcomes.as_deref() != Some(Path::new("-")),
+            "only one of the files can be standard input"
+        );
+        Ok((config, configured, task))
+    }
+
+    /// Reads the file of that stream, if there is one.
+    pub fn read(&self, stream: Stream, task: &Task, intake: &mut Intake) -> Result<()> {
+        match (stream, &self.outcomes) {
+            (Stream::Predictions, Some(_)) => rows::read(&self.predictions, task, &[stream], Outcomes::Apart, intake),
+            (Stream::Predictions, None) => {
+                let streams = task.topics()[0].1;
+                let outcomes = match streams {
+                    [_, _] => Outcomes::Apart,
+                    _ if intake.is_import && !task.outcomes.topic.is_empty() => Outcomes::Either,
+                    _ => Outcomes::InTheRow,
+                };
+                rows::read(&self.predictions, task, streams, outcomes, intake)
+            }
+            (Stream::Outcomes, Some(outcomes)) => rows::read(outcomes, task, &[stream], Outcomes::Apart, intake),
+            (Stream::Outcomes, None) => Ok(()),
+        }
+    }
+
     /// Fails if they are no fair sample.
     pub fn count(&self, timing: Timing) -> Result<Counted> {
-        let name = self.file.load()?.task(self.task.as_deref())?.name.clone();
-        let mut overrides = self.flags.overrides();
-        overrides.iter_mut().for_each(|(keys, _)| drop(keys.splice(0..0, ["tasks".into(), name.clone()])));
-        let config = Config::load(self.file.config.as_deref(), &overrides)?;
-        let mut task = config.task(Some(&name))?.clone();
+        let (config, _, mut task) = self.configuration()?;
         let (rules, horizon) = (Rules::clone(&task.rules), task.rules.horizon);
         let (rules, clock, now) = match timing {
             Timing::Ignored => (rules.timeless(), Seconds::MAX, wall_clock()),
@@ -78,38 +110,31 @@ impl Files {
         task.rules = Arc::new(rules);
 
         let mut engine = Engine::new(task.rules.clone(), clock);
+        engine.spill_to(Arc::new(Scratch));
         engine.allow_memory(config.max_memory_bytes);
         if timing != Timing::Ignored {
             engine.keep_minutes();
         }
-        let mut skewed = [[0.0; Skew::ALL.len()]; 2];
-        let mut read = |path, streams, joined| {
-            rows::read(path, &task, streams, joined, &mut engine, Arrival::at(now), &mut skewed)
+        let holds_all = !matches!(timing, Timing::At(_));
+        let mut intake = Intake {
+            engine,
+            arrival: Arrival::at(now),
+            max_disk_bytes: config.max_disk_bytes.map_or_else(|| default_max_disk(&std::env::temp_dir()), Ok)?,
+            may_thin: !holds_all,
+            is_import: false,
+            seen: Default::default(),
         };
-        let newest = match &self.outcomes {
-            Some(outcomes) => {
-                ensure!(
-                    self.predictions != Path::new("-") || outcomes != Path::new("-"),
-                    "only one of the files can be standard input"
-                );
-                read(&self.predictions, &[Stream::Predictions], true)?.max(read(outcomes, &[Stream::Outcomes], true)?)
-            }
-            None => {
-                let streams = task.topics()[0].1;
-                read(&self.predictions, streams, streams.len() > 1)?
-            }
-        };
-        if let Timing::At(_) = timing {
-            engine.expire_all();
+        Stream::ALL.into_iter().try_for_each(|stream| self.read(stream, &task, &mut intake))?;
+        if !holds_all {
+            intake.engine.expire_all();
+            intake.settle()?;
         }
-        engine.publish();
 
-        let report = Report::of(&task.rules, &[engine.board()]);
-        if let Some(cause) = unfairness(&report, skewed) {
-            bail!(Diagnosis::Unfair { of: None, cause }.explain(&task, Advice::Flags));
-        }
-        warn_of_gaps(&task, &report, !matches!(timing, Timing::At(_)))?;
-        Ok(Counted { task, horizon, report, newest, engine })
+        let report = Report::of(&task.rules, &[intake.engine.board()]);
+        intake.ensure_fair(&task, &report, report.ledger.conflicts)?;
+        warn_of_gaps(&task, &report, holds_all);
+        let newest = intake.seen.iter().filter_map(|seen| Some(*seen.times.as_ref()?.end())).max().unwrap_or(0);
+        Ok(Counted { task, horizon, report, newest, engine: intake.engine })
     }
 }
 
@@ -120,12 +145,20 @@ impl Counted {
     }
 }
 
-/// Why the files as a whole are no fair sample. `skewed` is by stream and `Skew`.
-fn unfairness(report: &Report, [mut predictions, outcomes]: [[f64; Skew::ALL.len()]; 2]) -> Option<Unfair> {
-    predictions[Skew::Conflict as usize] = report.ledger.conflicts as f64;
-    let kept = |stream: Stream, skewed: &[f64]| {
-        report.ledger.streams[stream as usize].offered() as f64 - skewed.iter().sum::<f64>()
-    };
+impl Intake {
+    /// Fails if the files as a whole are no fair sample. They had this many `conflicts`.
+    pub fn ensure_fair(&self, task: &Task, report: &Report, conflicts: u64) -> Result<()> {
+        match unfairness(report, &self.seen, conflicts) {
+            Some(cause) => bail!(Diagnosis::Unfair { of: None, cause }.explain(task, Advice::Flags)),
+            None => Ok(()),
+        }
+    }
+}
+
+fn unfairness(report: &Report, seen: &[rows::Seen; 2], conflicts: u64) -> Option<Unfair> {
+    let [mut predictions, outcomes] = seen.each_ref().map(|seen| seen.skewed);
+    predictions[Skew::Conflict as usize] = conflicts as f64;
+    let kept = |stream: Stream, skewed: &[f64]| seen[stream as usize].offered as f64 - skewed.iter().sum::<f64>();
     let shares_no_class =
         |model| report.unfairness(model, report.rules.windows.len() - 1) == Some(Unfair::NoClassInCommon);
     Unfair::of_predictions(predictions, kept(Stream::Predictions, &predictions))
@@ -136,13 +169,12 @@ fn unfairness(report: &Report, [mut predictions, outcomes]: [[f64; Skew::ALL.len
         })
 }
 
-fn warn_of_gaps(task: &Task, report: &Report, holds_all: bool) -> Result<()> {
+pub fn warn_of_gaps(task: &Task, report: &Report, holds_all: bool) {
     let ledger = &report.ledger;
-    if ledger.forgotten_early > 0 || report.pressure.admitted_share < 1.0 {
-        ensure!(!holds_all, "the ids do not fit in `max_memory`; raise it, or split the files by id");
-        eprintln!("warning: the ids do not fit in `max_memory`, so some were forgotten early or left out");
-    }
     let warn = |diagnosis: Diagnosis| eprintln!("warning: {}", printable(&diagnosis.explain(task, Advice::Flags)));
+    if report.pressure.kept_share < 1.0 {
+        warn(Diagnosis::Thinned);
+    }
     diagnosis::of_models(report).into_iter().for_each(warn);
     if report.delays.is_empty() && ledger.streams[Stream::Outcomes as usize].accepted > 0 {
         warn(Diagnosis::IdsDoNotMatch { matched: 0, examples: None });
@@ -152,5 +184,4 @@ fn warn_of_gaps(task: &Task, report: &Report, holds_all: bool) -> Result<()> {
             if holds_all { "no prediction has an outcome" } else { "no window holds a pair at that time" }
         );
     }
-    Ok(())
 }

@@ -1,15 +1,16 @@
-//! Reads one file into the engine, and says what it could not use.
+//! Reads files into the engine, and says what it could not use.
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::config::{Field, Task};
-use crate::decode::file::{self, LineSink};
+use crate::decode::file::{self, LineSink, Outcomes};
 use crate::decode::{Sink, explain};
 use crate::engine::{Arrival, Engine, Event, Reason, Rejection, Seconds, Skew, Skewed, Stream};
 use crate::export::terminal::{count, printable};
@@ -17,16 +18,49 @@ use crate::export::terminal::{count, printable};
 /// Often enough for the journal to stay in the cache.
 const PUBLISH_EVERY: u64 = 2048;
 
-/// Returns the time of the newest usable event.
-pub fn read(
-    path: &Path,
-    task: &Task,
-    streams: &[Stream],
-    joined: bool,
-    engine: &mut Engine,
-    arrival: Arrival,
-    skewed: &mut [[f64; Skew::ALL.len()]; 2],
-) -> Result<Seconds> {
+/// Seldom enough for the counts of a minute to add up first, even if rows come in any order.
+const PACK_EVERY: u64 = 1 << 22;
+
+/// The engine, and what the files have brought it so far.
+pub struct Intake {
+    pub engine: Engine,
+    pub arrival: Arrival,
+    pub max_disk_bytes: u64,
+    /// Whether ids past that are thinned, or end the reading.
+    pub may_thin: bool,
+    /// Whether a service will go on from the state.
+    pub is_import: bool,
+    pub seen: [Seen; 2],
+}
+
+/// Of one stream.
+#[derive(Default)]
+pub struct Seen {
+    /// Events that were not filtered.
+    pub offered: u64,
+    /// By `Skew`.
+    pub skewed: [f64; Skew::ALL.len()],
+    /// Of the usable events.
+    pub times: Option<RangeInclusive<Seconds>>,
+}
+
+impl Intake {
+    /// Counts what has been offered, and fails if the disk has.
+    pub fn settle(&mut self) -> Result<()> {
+        self.engine.publish();
+        self.engine.merge_all(self.max_disk_bytes)?;
+        if let Some(trouble) = self.engine.trouble() {
+            bail!("the ids do not fit in `max_memory`, and {}", trouble.error);
+        }
+        ensure!(
+            self.may_thin || !self.engine.is_thinned(),
+            "the ids do not fit in `max_memory` and `max_disk`; raise one of them"
+        );
+        Ok(())
+    }
+}
+
+pub fn read(path: &Path, task: &Task, streams: &[Stream], outcomes: Outcomes, intake: &mut Intake) -> Result<()> {
     let (name, input, size): (_, Box<dyn Read>, _) = if path == Path::new("-") {
         ("standard input".into(), Box::new(std::io::stdin().lock()), None)
     } else {
@@ -40,16 +74,19 @@ pub fn read(
         .map_or_else(ProgressBar::no_length, ProgressBar::new)
         .with_style(ProgressStyle::with_template(template)?)
         .with_message(name.clone());
-    let mut rows = Rows { engine, arrival, line: 0, newest: 0, usable: 0, filtered: 0, rejections: BTreeMap::new() };
-    let contents = file::read(bar.wrap_read(input), task, streams, joined, &mut rows);
+    let mut rows = Rows { intake, line: 0, usable: 0, settled: 0, filtered: 0, rejections: BTreeMap::new() };
+    let contents = file::read(bar.wrap_read(input), task, streams, outcomes, &mut rows);
     bar.finish_and_clear();
     let contents = contents.context(name.clone())?;
+    rows.intake.settle()?;
 
     for column in &contents.absent {
         eprintln!("warning: {name} has no column {column:?}");
     }
     for ((stream, rejection), (rejected, first_line, why)) in &rows.rejections {
-        rejection.skew().into_iter().for_each(|skew| skewed[*stream as usize][skew as usize] += *rejected as f64);
+        let seen = &mut rows.intake.seen[*stream as usize];
+        seen.offered += rejected;
+        rejection.skew().into_iter().for_each(|skew| seen.skewed[skew as usize] += *rejected as f64);
         eprintln!(
             "{name}: rejected {} as {}, first at line {first_line}: {}",
             count(*rejected as f64),
@@ -76,49 +113,58 @@ pub fn read(
         }
         eprintln!("warning: {name} has no usable row{}", printable(&hint));
     }
-    Ok(rows.newest)
+    Ok(())
 }
 
 /// Feeds the engine, and sums up what it could not use.
 struct Rows<'a> {
-    engine: &'a mut Engine,
-    arrival: Arrival,
+    intake: &'a mut Intake,
     line: u64,
-    newest: Seconds,
     usable: u64,
+    /// How many of those have been counted.
+    settled: u64,
     filtered: u64,
     /// How many, the first line, and why.
     rejections: BTreeMap<(Stream, Rejection), (u64, u64, String)>,
 }
 
 impl LineSink for Rows<'_> {
-    fn at_line(&mut self, line: u64) {
+    #[inline]
+    fn at_line(&mut self, line: u64) -> Result<()> {
         self.line = line;
+        if self.usable >= self.settled + PUBLISH_EVERY {
+            self.intake.settle()?;
+            if self.intake.is_import && self.usable / PACK_EVERY > self.settled / PACK_EVERY {
+                self.intake.engine.pack_minutes();
+            }
+            self.settled = self.usable;
+        }
+        Ok(())
     }
 }
 
 impl Sink for Rows<'_> {
     #[inline]
     fn event(&mut self, event: &Event) -> Result<(), Rejection> {
-        self.engine.offer(event, self.arrival)?;
-        (self.usable, self.newest) = (self.usable + 1, self.newest.max(event.at));
-        if self.usable.is_multiple_of(PUBLISH_EVERY) {
-            self.engine.publish();
-        }
+        self.intake.engine.offer(event, self.intake.arrival)?;
+        let Seen { offered, times, .. } = &mut self.intake.seen[event.stream() as usize];
+        let known = times.get_or_insert(event.at..=event.at);
+        *known = event.at.min(*known.start())..=event.at.max(*known.end());
+        (self.usable, *offered) = (self.usable + 1, *offered + 1);
         Ok(())
     }
 
     fn filtered(&mut self, stream: Stream) {
-        self.engine.count_filtered(stream);
+        self.intake.engine.count_filtered(stream);
         self.filtered += 1;
     }
 
     fn rejected(&mut self, stream: Stream, rejection: Rejection, field: Option<&Field>) {
-        self.engine.count_rejected(stream, rejection.reason);
+        self.intake.engine.count_rejected(stream, rejection.reason);
         self.rejections.entry((stream, rejection)).or_insert_with(|| (0, self.line, explain(rejection, field))).0 += 1;
     }
 
     fn skewed(&mut self, skewed: Skewed) {
-        self.engine.count_skewed(skewed, self.arrival);
+        self.intake.engine.count_skewed(skewed, self.intake.arrival);
     }
 }

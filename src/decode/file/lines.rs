@@ -40,7 +40,7 @@ pub fn read(
             line.trim_ascii()
         };
         if !record.is_empty() {
-            sink.at_line(number);
+            sink.at_line(number)?;
             decoder.decode(Some(record), &(), sink)?;
             if number <= SURVEYED_LINES {
                 decoder.survey(record, &(), &mut paths);

@@ -17,7 +17,8 @@ const BUFFER_BYTES: usize = 1 << 18;
 
 /// A sink that is told where in the file it is.
 pub trait LineSink: Sink {
-    fn at_line(&mut self, line: u64);
+    /// An error ends the reading.
+    fn at_line(&mut self, line: u64) -> Result<()>;
 }
 
 /// What a file turned out to hold.
@@ -29,12 +30,21 @@ pub struct Contents {
     pub absent: Vec<String>,
 }
 
-/// `joined` says that predictions and outcomes come in separate records, and so need ids.
+/// Where the outcomes of a file's predictions are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outcomes {
+    InTheRow,
+    /// In separate records, so both need ids.
+    Apart,
+    /// In the row, or else still to come from Kafka.
+    Either,
+}
+
 pub fn read(
     input: impl Read,
     task: &Task,
     streams: &[Stream],
-    joined: bool,
+    outcomes: Outcomes,
     sink: &mut impl LineSink,
 ) -> Result<Contents> {
     let (start, input) = peek(input)?;
@@ -62,7 +72,7 @@ pub fn read(
         _ if lines::has_arrays(task, streams) || lines.by_ref().take(10).any(|line| line.starts_with(b"{")) => {
             lines::read(input, line_end, task, streams, sink)
         }
-        _ => table::read(&start, input, task, streams, joined, sink),
+        _ => table::read(&start, input, task, streams, outcomes, sink),
     }
 }
 

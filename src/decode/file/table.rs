@@ -5,7 +5,7 @@ use std::io::Read;
 use anyhow::{Result, bail, ensure};
 use csv::{ByteRecord, Reader, ReaderBuilder};
 
-use super::{Contents, LineSink};
+use super::{Contents, LineSink, Outcomes};
 use crate::config::{Field, Task, key_of};
 use crate::decode::extractor::Extractor;
 use crate::decode::values::{Kind, Slot};
@@ -78,7 +78,7 @@ impl Header {
     }
 
     /// Refuses a file whose every row would be rejected, and lists the lesser gaps.
-    fn check(&self, task: &Task, stream: Stream, joined: bool) -> Result<Vec<String>> {
+    fn check(&self, task: &Task, stream: Stream, outcomes: Outcomes) -> Result<Vec<String>> {
         let source = task.source(stream);
         ensure!(
             source.field(Part::Each).is_none(),
@@ -88,6 +88,7 @@ impl Header {
         let has = |part| source.field(part).is_some_and(|field| self.has(field));
         let columns =
             self.names.iter().filter(|name| !name.is_empty()).take(50).cloned().collect::<Vec<_>>().join(", ");
+        let joined = outcomes == Outcomes::Apart || (outcomes == Outcomes::Either && has(Part::Id));
         let mut absent = Vec::new();
         for (part, field) in source.fields.iter().filter(|(_, field)| !self.has(field)) {
             let key = key_of(*part);
@@ -126,14 +127,14 @@ pub fn read(
     input: impl Read,
     task: &Task,
     streams: &[Stream],
-    joined: bool,
+    outcomes: Outcomes,
     sink: &mut impl LineSink,
 ) -> Result<Contents> {
     let mut extractor = Extractor::new(task, streams);
     let Some(header) = Header::find(start, &extractor.paths) else { bail!("the file has no header") };
     let mut absent = Vec::new();
     for &stream in streams {
-        absent.extend(header.check(task, stream, joined)?);
+        absent.extend(header.check(task, stream, outcomes)?);
     }
     let mut columns = Vec::new();
     for (name, slot) in &extractor.paths {
@@ -173,7 +174,7 @@ pub fn read(
         if row.iter().all(is_blank) || row.as_slice() == header.cells.as_slice() {
             continue;
         }
-        sink.at_line(line);
+        sink.at_line(line)?;
         if row.as_slice().len() > MAX_RECORD_BYTES {
             extractor.reject(TOO_LARGE, sink);
         } else if row.len() > header.names.len() && !row.iter().skip(header.names.len()).all(is_blank) {

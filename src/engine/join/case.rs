@@ -1,13 +1,23 @@
 //! All that is known of one id, and how a new event changes it.
 
-use super::row::{NO_CLASS, Outcome, Row, SHARED};
-use super::standing::{Pairing, Standing};
+use super::repeats::Repeats;
+use super::row::{NO_CLASS, Outcome, RESCORED, Row, SHARED};
+use super::series::Series;
+use super::standing::{Pairing, Standing, Terms};
 use super::table::Table;
 use crate::engine::journal::Journal;
 use crate::engine::{Seconds, Stream};
 
-/// Bounds the work per event. Only the first and last outcome in reach of a prediction count.
-const MAX_OUTCOMES: usize = 32;
+/// Bounds the work per event. Past it, an outcome that decides nothing makes room for the next.
+const MAX_OUTCOMES: usize = 400;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Added {
+    News,
+    Duplicate,
+    /// The id holds all the predictions that it may, and they still wait.
+    NoRoom,
+}
 
 /// Reused from id to id, so that joining allocates nothing.
 #[derive(Default)]
@@ -15,7 +25,10 @@ pub struct Case {
     pub positions: Vec<usize>,
     /// From the earliest to the latest.
     pub outcomes: Vec<Outcome>,
-    previous_outcomes: Vec<Outcome>,
+    /// Loaded only for an id that was scored again.
+    series: Series,
+    /// By position in `positions`, while a change is made.
+    standings_before: Vec<Standing>,
 }
 
 impl Case {
@@ -23,34 +36,67 @@ impl Case {
     pub fn load(&mut self, table: &Table, id: &Row) {
         self.positions.clear();
         table.visit(id, |position, _| self.positions.push(position));
-        self.load_outcomes(table);
+        self.reload(table);
     }
 
     /// Loads the id that has a row at `position`.
+    #[inline]
     pub fn load_at(&mut self, table: &Table, position: usize) {
         if table.rows[position].flags & SHARED != 0 {
             return self.load(table, &table.rows[position]);
         }
         self.positions.clear();
         self.positions.push(position);
-        self.load_outcomes(table);
+        self.reload(table);
     }
 
+    /// For when the rows at `positions` have changed.
     #[inline(always)]
-    fn load_outcomes(&mut self, table: &Table) {
+    pub fn reload(&mut self, table: &Table) {
         self.outcomes.clear();
+        let mut flags = 0;
         for &position in &self.positions {
-            if let Some(outcome) = table.rows[position].outcome() {
-                self.outcomes.push(outcome);
-            }
+            let row = &table.rows[position];
+            self.outcomes.extend(row.outcome());
+            flags |= row.flags;
         }
         if self.outcomes.len() > 1 {
             self.outcomes.sort_unstable_by_key(|outcome| outcome.at);
+        }
+        if flags & RESCORED != 0 {
+            let rows = self.positions.iter().map(|&position| &table.rows[position]);
+            self.series.load(rows.filter(|row| row.flags & RESCORED != 0), &self.outcomes);
+        }
+    }
+
+    /// Loads in turn each id that has a row before `end`.
+    #[inline]
+    pub fn for_each(&mut self, table: &mut Table, end: usize, mut visit: impl FnMut(&mut Self, &mut Table)) {
+        let mut seen = vec![false; table.rows.len()];
+        for position in 0..end {
+            if !seen[position] {
+                self.load_at(table, position);
+                self.positions.iter().for_each(|&position| seen[position] = true);
+                visit(self, table);
+            }
         }
     }
 
     pub fn predictions<'a>(&self, table: &'a Table) -> impl Iterator<Item = &'a Row> {
         self.positions.iter().map(|&position| &table.rows[position]).filter(|row| row.has_prediction())
+    }
+
+    /// Of one of the loaded id's rows.
+    #[inline(always)]
+    pub fn standing(&self, row: &Row, terms: &Terms) -> Standing {
+        let taken = match row.flags & RESCORED {
+            0 => row.has_prediction().then_some(&self.outcomes[..]),
+            _ => self.series.taken(row, &self.outcomes, terms.pairing.horizon),
+        };
+        match taken {
+            Some(outcomes) => terms.standing(row, outcomes),
+            None => Standing::UNREAD,
+        }
     }
 
     fn is_reached(&self, table: &Table, outcome: Outcome, pairing: &Pairing) -> bool {
@@ -62,50 +108,86 @@ impl Case {
         self.outcomes.iter().any(|&outcome| !self.is_reached(table, outcome, pairing))
     }
 
-    /// Takes in both halves of an event for the loaded id. False if it brought nothing new.
+    /// By stream, how much the id adds to the events that wait for a partner.
+    #[inline]
+    pub fn pending(&self, table: &Table, terms: &Terms) -> [i64; 2] {
+        let predictions = self.predictions(table).filter(|row| self.standing(row, terms).pending).count();
+        [predictions as i64, self.has_lone_outcome(table, &terms.pairing).into()]
+    }
+
+    /// Takes in both halves of an event for the loaded id.
     #[inline(always)]
     pub fn add(
         &mut self,
         table: &mut Table,
         event: &Row,
-        pairing: &Pairing,
-        clock: Seconds,
+        terms: &Terms,
+        repeats: &Repeats,
         journal: &mut Journal,
-    ) -> bool {
-        let was_lone = self.has_lone_outcome(table, pairing);
-        let mut news = false;
-        let repeated = self.predictions(table).find(|known| event.has_prediction() && known.version == event.version);
-        if let Some(known) = repeated {
-            if known.predicted_at == event.predicted_at
-                && (known.predicted, known.score) != (event.predicted, event.score)
-            {
-                journal.conflicts.push((event.version, event.predicted_at));
-            }
+    ) -> Added {
+        let was_lone = self.has_lone_outcome(table, &terms.pairing);
+        let mut added = Added::Duplicate;
+        if event.has_prediction() && self.predictions(table).any(|known| known.version == event.version) {
+            added = self.add_repeat(table, event, terms, repeats, journal);
         } else if event.has_prediction() {
-            let position = self.place(table, event, |row| !row.has_prediction());
-            table.rows[position].set_prediction(event);
-            journal.holders.count_prediction(event, 1);
-            self.keep_from(table, event.kept_from);
-            let standing = pairing.standing(event, &self.outcomes, clock);
-            settle(table, position, &Standing::UNREAD, &standing, pairing, clock, journal);
-            news = true;
+            let position = self.put_prediction(table, event, journal);
+            settle(table, position, &Standing::UNREAD, &terms.standing(event, &self.outcomes), terms, journal);
+            added = Added::News;
         }
-        if let Some(outcome) = event.outcome() {
-            news |= self.add_outcome(table, event, outcome, pairing, clock, journal);
+        if event.outcome().is_some_and(|outcome| self.add_outcome(table, event, outcome, terms, journal)) {
+            added = Added::News;
         }
         let pending = &mut journal.ledger.of(Stream::Outcomes).pending;
-        *pending = *pending + u64::from(self.has_lone_outcome(table, pairing)) - u64::from(was_lone);
-        news
+        *pending = *pending + u64::from(self.has_lone_outcome(table, &terms.pairing)) - u64::from(was_lone);
+        added
     }
 
+    #[inline(always)]
+    pub fn put_prediction(&mut self, table: &mut Table, event: &Row, journal: &mut Journal) -> usize {
+        let position = self.place(table, event, |row| !row.has_prediction());
+        table.rows[position].set_prediction(event);
+        journal.holders.count_prediction(event, 1);
+        self.keep_from(table, event.kept_from);
+        position
+    }
+
+    /// Journals what `edit` does to each prediction. True if one of them got its first outcome.
+    #[inline(always)]
+    pub fn change(
+        &mut self,
+        table: &mut Table,
+        terms: &Terms,
+        journal: &mut Journal,
+        edit: impl FnOnce(&mut Self, &mut Table, &mut Journal),
+    ) -> bool {
+        let mut standings = std::mem::take(&mut self.standings_before);
+        standings.clear();
+        for &position in &self.positions {
+            standings.push(self.standing(&table.rows[position], terms));
+        }
+        edit(self, table, journal);
+        self.reload(table);
+        let mut has_answered = false;
+        for (index, &position) in self.positions.iter().enumerate() {
+            if table.rows[position].has_prediction() {
+                let before = standings.get(index).unwrap_or(&Standing::UNREAD);
+                let after = self.standing(&table.rows[position], terms);
+                has_answered |= before.answer.is_none() && after.answer.is_some();
+                settle(table, position, before, &after, terms, journal);
+            }
+        }
+        self.standings_before = standings;
+        has_answered
+    }
+
+    /// False if it brought nothing new.
     #[inline(always)]
     fn add_outcome(
         &mut self,
         table: &mut Table,
         event: &Row,
         outcome: Outcome,
-        pairing: &Pairing,
-        clock: Seconds,
+        terms: &Terms,
         journal: &mut Journal,
     ) -> bool {
         if self.outcomes.contains(&outcome) {
@@ -113,45 +195,47 @@ impl Case {
         }
         // A repeat at another time says nothing new, but it can still move a pair or outrank a correction.
         let repeat = !self.outcomes.is_empty() && self.outcomes.iter().all(|known| known.class == outcome.class);
-        let same_second = self.outcomes.iter().find(|known| known.at == outcome.at).copied();
-        let replaced = same_second.or_else(|| self.spare_outcome(table, pairing));
-        let position = self.place(table, event, |row| match replaced {
-            Some(replaced) => row.outcome() == Some(replaced),
-            None => row.actual == NO_CLASS,
-        });
-        journal.holders.count_outcome(&table.rows[position], -1);
-        journal.holders.count_outcome(event, 1);
-        table.rows[position].set_outcome(outcome);
-        std::mem::swap(&mut self.outcomes, &mut self.previous_outcomes);
-        self.load_outcomes(table);
-
+        let mut replaced = self.outcomes.iter().find(|known| known.at == outcome.at).copied();
+        if replaced.is_none() && self.outcomes.len() >= MAX_OUTCOMES {
+            replaced = self.spare_outcome(table, terms);
+        }
+        let has_answered = self.change(
+            table,
+            terms,
+            journal,
+            #[inline(always)]
+            |case, table, journal| {
+                let position = case.place(table, event, |row| match replaced {
+                    Some(replaced) => row.outcome() == Some(replaced),
+                    None => row.actual == NO_CLASS,
+                });
+                journal.holders.count_outcome(&table.rows[position], -1);
+                journal.holders.count_outcome(event, 1);
+                table.rows[position].set_outcome(outcome);
+            },
+        );
         if self.predictions(table).next().is_none() {
             self.keep_from(table, event.kept_from);
-        } else if !self.is_reached(table, outcome, pairing) {
+        } else if !self.is_reached(table, outcome, &terms.pairing) {
             journal.ledger.after_horizon += 1;
         }
-        for &position in &self.positions {
-            if table.rows[position].has_prediction() {
-                let before = pairing.standing(&table.rows[position], &self.previous_outcomes, clock);
-                let after = pairing.standing(&table.rows[position], &self.outcomes, clock);
-                settle(table, position, &before, &after, pairing, clock, journal);
-            }
-        }
-        !repeat
+        !repeat || has_answered
     }
 
-    /// When the id has too many outcomes: one that decides nothing for the predictions known.
-    fn spare_outcome(&self, table: &Table, pairing: &Pairing) -> Option<Outcome> {
-        if self.outcomes.len() < MAX_OUTCOMES {
-            return None;
-        }
-        let decides = |three: &[Outcome]| {
-            self.predictions(table).any(|prediction| {
-                let [before, this, after] = [0, 1, 2].map(|index| pairing.reaches(prediction, three[index]));
-                this && !(before && after)
-            })
-        };
-        self.outcomes.windows(3).find(|three| !decides(three)).map(|three| three[1])
+    /// The times of the outcomes that decide something for the predictions known, sorted.
+    pub fn deciding_times(&self, table: &Table, terms: &Terms) -> Vec<Seconds> {
+        let deciding = self.predictions(table).flat_map(|row| self.standing(row, terms).deciding_outcomes());
+        let mut times: Vec<_> = deciding.map(|outcome| outcome.at).collect();
+        times.sort_unstable();
+        times
+    }
+
+    /// The first and the last stay, for predictions that are yet to be read.
+    #[cold]
+    fn spare_outcome(&self, table: &Table, terms: &Terms) -> Option<Outcome> {
+        let deciding = self.deciding_times(table, terms);
+        let inner = &self.outcomes[1..self.outcomes.len() - 1];
+        inner.iter().find(|outcome| deciding.binary_search(&outcome.at).is_err()).copied()
     }
 
     /// A row of the id that `fits`, or else a new one.
@@ -170,45 +254,41 @@ impl Case {
         position
     }
 
+    #[inline(always)]
     fn keep_from(&self, table: &mut Table, time: Seconds) {
         for &position in &self.positions {
-            table.rows[position].kept_from = table.rows[position].kept_from.max(time);
+            if table.rows[position].kept_from < time {
+                table.rows[position].kept_from = time;
+            }
         }
     }
 }
 
 #[inline(always)]
-fn settle(
+pub fn settle(
     table: &mut Table,
     position: usize,
     before: &Standing,
     after: &Standing,
-    pairing: &Pairing,
-    clock: Seconds,
+    terms: &Terms,
     journal: &mut Journal,
 ) {
-    record(&table.rows[position], before, after, pairing, clock, journal);
+    record(&table.rows[position], before, after, terms, journal);
     table.alarms.set(position, after.due);
 }
 
 /// Journals what an event did to a prediction.
 #[inline(always)]
-pub fn record(
-    prediction: &Row,
-    before: &Standing,
-    after: &Standing,
-    pairing: &Pairing,
-    clock: Seconds,
-    journal: &mut Journal,
-) {
+pub fn record(prediction: &Row, before: &Standing, after: &Standing, terms: &Terms, journal: &mut Journal) {
     before.change_to(after, prediction, journal);
     if let (None, Some(answer)) = (before.answer, after.answer) {
-        let delay = answer.at.saturating_sub(prediction.predicted_at);
-        journal.delays.push(delay);
-        if let Some(wait) = pairing.wait.filter(|&wait| delay > wait) {
-            journal.ledger.after_wait += 1;
+        let (delay, weight) = (answer.at.saturating_sub(prediction.predicted_at), journal.weight(prediction) as u32);
+        journal.delays.push((delay, weight));
+        if let Some(wait) = terms.pairing.wait.filter(|&wait| delay > wait) {
+            journal.ledger.after_wait += u64::from(weight);
             let ended = prediction.predicted_at + wait;
-            journal.missed_waits.extend(Some(ended).filter(|_| ended > clock && pairing.default_outcome.is_some()));
+            let is_missed = ended > terms.clock && terms.pairing.default_outcome.is_some();
+            journal.missed_waits.extend(is_missed.then_some(ended));
         }
     }
 }

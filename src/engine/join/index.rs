@@ -6,7 +6,8 @@ use wide::u8x16;
 const SLOTS: usize = 16;
 const FREE: u8 = 0;
 
-pub const MAX_ROWS: usize = 1 << 24;
+/// Positions have 24 bits. The rest is room for the ids that one batch brings back from disk.
+pub const MAX_ROWS: usize = (1 << 24) - (1 << 19);
 
 /// Slots fill in order and are never freed. A full group overflows into the next.
 #[derive(Clone, Copy)]

@@ -12,9 +12,19 @@ pub const NO_CLASS: u16 = u16::MAX;
 pub const SHARED: u8 = 1;
 /// The outcome may have been lost, so silence must not become the default outcome.
 pub const NO_DEFAULT: u8 = 2;
+/// The pair has been journalled ahead of its time, so the row need not be in memory when its wait ends.
+pub const DEFERRED: u8 = 4;
+/// The event had no time of its own.
+pub const UNTIMED: u8 = 8;
+/// It is untimed, and repeats the class and score of an earlier prediction. It may be a log sent again.
+pub const ECHO: u8 = 16;
+/// The version has, or has had, further predictions for the id.
+pub const RESCORED: u8 = 32;
+/// An earlier prediction of the version has been forgotten.
+pub const FOLLOWS: u8 = 64;
 
 /// At most one prediction and one outcome of an id, which is all that most ids need.
-/// The two halves are only stored together: every outcome of an id scores each of its predictions.
+/// The two halves are only stored together: an outcome belongs to the id, not to the row's prediction.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Row {
@@ -57,6 +67,27 @@ impl Row {
         flags: 0,
     };
 
+    #[inline(always)]
+    pub fn id(&self) -> (u64, u16) {
+        (self.id_low, self.id_high)
+    }
+
+    /// How many halvings the id survives.
+    #[inline(always)]
+    pub fn rank(&self) -> u8 {
+        self.id_high.leading_zeros() as u8
+    }
+
+    /// That of the prediction, or else of the outcome.
+    pub fn time(&self) -> Seconds {
+        if self.has_prediction() { self.predicted_at } else { self.outcome_at }
+    }
+
+    /// Once the row is forgotten, a prediction dated up to this time may be a repeat of it.
+    pub fn repeatable_at(&self) -> Option<Seconds> {
+        self.has_prediction().then(|| self.predicted_at.min(self.kept_from))
+    }
+
     pub fn has_prediction(&self) -> bool {
         self.predicted != NO_CLASS
     }
@@ -71,6 +102,10 @@ impl Row {
         self.score = event.score;
         self.segments = event.segments;
         self.flags |= event.flags;
+    }
+
+    pub fn clear_prediction(&mut self) {
+        *self = Self { actual: self.actual, outcome_at: self.outcome_at, flags: self.flags & SHARED, ..self.blank() };
     }
 
     pub fn set_outcome(&mut self, outcome: Outcome) {

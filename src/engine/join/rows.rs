@@ -1,7 +1,9 @@
-//! A list of rows that can be saved as it was while it goes on changing.
+//! A list of rows that knows what has changed since it was saved, and can be saved as it was while
+//! it goes on changing.
 //!
 //! Rows lie in small chunks of one size, which neither move on growth nor fragment the heap.
 
+use std::io::{self, Read};
 use std::ops::{Index, IndexMut};
 
 use prefetch_index::prefetch_index;
@@ -11,11 +13,45 @@ use super::row::Row;
 const CHUNK: usize = 64;
 const CACHE_LINE: usize = 64;
 
+/// How the rows differ from those that were last saved.
+#[derive(Default)]
+struct Changes {
+    /// The rows from this position on are new.
+    kept: usize,
+    /// One bit for each of the others, set if it has been written to.
+    written: Vec<u64>,
+}
+
+impl Changes {
+    fn positions(&self) -> Vec<u32> {
+        let words = self.written.iter().zip((0..).step_by(64)).filter(|&(&word, _)| word != 0);
+        words
+            .flat_map(|(&word, first)| (0..64).filter(move |bit| word >> bit & 1 == 1).map(move |bit| first + bit))
+            .collect()
+    }
+}
+
+/// Applies to `rows` what `Rows::thaw` gave.
+pub fn read_stored(input: &mut impl Read, rows: &mut Vec<Row>) -> io::Result<()> {
+    let mut counts = [0_u32; 3];
+    input.read_exact(bytemuck::cast_slice_mut(&mut counts))?;
+    let [kept, changed, len] = counts.map(|count| count as usize);
+    let (mut positions, mut changed) = (vec![0_u32; changed], vec![Row::EMPTY; changed]);
+    input.read_exact(bytemuck::cast_slice_mut(&mut positions))?;
+    input.read_exact(bytemuck::cast_slice_mut(&mut changed))?;
+    rows.resize(len, Row::EMPTY);
+    positions.into_iter().zip(changed).for_each(|(position, row)| rows[position as usize] = row);
+    input.read_exact(bytemuck::cast_slice_mut(&mut rows[kept..]))
+}
+
 #[derive(Default)]
 pub struct Rows {
     #[expect(clippy::vec_box, reason = "growth must not copy the rows")]
     chunks: Vec<Box<[Row; CHUNK]>>,
     len: usize,
+    changes: Changes,
+    /// While frozen: the changes that are being saved.
+    frozen_changes: Changes,
     /// While frozen: how many rows there were, and what those that have changed since held before.
     frozen_len: usize,
     originals: Vec<(usize, Row)>,
@@ -77,21 +113,50 @@ impl Rows {
         self.runs(start).find_map(|(first, run)| Some(first + run.iter().position(&wanted)?))
     }
 
+    /// Takes the rows as they are now to be the saved ones.
+    pub fn mark_stored(&mut self) {
+        self.changes = Changes { kept: self.len, written: vec![0; self.len.div_ceil(64)] };
+    }
+
+    /// The next save holds every row.
+    pub fn forget_stored(&mut self) {
+        self.changes = Changes::default();
+    }
+
     /// Remembers the rows as they are now, without copying them.
     pub fn freeze(&mut self) {
         (self.frozen_len, self.originals) = (self.len, Vec::new());
+        self.frozen_changes = std::mem::take(&mut self.changes);
+        self.mark_stored();
     }
 
     pub fn is_frozen(&self) -> bool {
         self.frozen_len > 0
     }
 
-    /// Replaces `frozen` with the rows as they were when they were frozen.
-    pub fn thaw(&mut self, frozen: &mut Vec<Row>) {
-        frozen.clear();
-        self.runs(0).for_each(|(_, run)| frozen.extend_from_slice(run));
-        frozen.resize(std::mem::take(&mut self.frozen_len), Row::EMPTY);
-        std::mem::take(&mut self.originals).into_iter().rev().for_each(|(position, row)| frozen[position] = row);
+    /// Replaces `out` with the changes up to the moment of freezing: three counts, the positions and
+    /// rows that were written to, and the new rows.
+    pub fn thaw(&mut self, out: &mut Vec<u8>) {
+        let (changes, len) = (std::mem::take(&mut self.frozen_changes), std::mem::take(&mut self.frozen_len));
+        let positions = changes.positions();
+        out.clear();
+        out.extend(bytemuck::bytes_of(&[changes.kept, positions.len(), len].map(|count| count as u32)));
+        out.extend(bytemuck::cast_slice(&positions));
+        let first_row = out.len();
+        let offset = |index: usize| first_row + index * size_of::<Row>();
+        for position in positions.iter().map(|&position| position as usize).take_while(|&position| position < self.len)
+        {
+            out.extend(bytemuck::bytes_of(&self[position]));
+        }
+        out.resize(offset(positions.len()), 0);
+        self.runs(changes.kept.min(self.len)).for_each(|(_, run)| out.extend(bytemuck::cast_slice(run)));
+        out.resize(offset(positions.len() + len - changes.kept), 0);
+        for (position, row) in std::mem::take(&mut self.originals).into_iter().rev() {
+            let index = position.checked_sub(changes.kept).map(|new| positions.len() + new);
+            if let Some(index) = index.or_else(|| positions.binary_search(&(position as u32)).ok()) {
+                out[offset(index)..offset(index + 1)].copy_from_slice(bytemuck::bytes_of(&row));
+            }
+        }
     }
 
     #[cold]
@@ -114,6 +179,9 @@ impl Index<usize> for Rows {
 impl IndexMut<usize> for Rows {
     #[inline(always)]
     fn index_mut(&mut self, position: usize) -> &mut Row {
+        if position < self.changes.kept {
+            self.changes.written[position / 64] |= 1 << (position % 64);
+        }
         if position < self.frozen_len {
             self.keep_original(position);
         }

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::alarms::NEVER;
-use super::row::{NO_DEFAULT, Outcome, Row};
+use super::row::{DEFERRED, ECHO, NO_DEFAULT, Outcome, Row};
 use crate::engine::journal::{Fact, Journal};
 use crate::engine::{Seconds, Stream};
 
@@ -15,6 +15,13 @@ pub struct Pairing {
     pub horizon: Seconds,
     pub wait: Option<Seconds>,
     pub default_outcome: Option<u16>,
+}
+
+/// All that a standing depends on, beside the events.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Terms {
+    pub pairing: Pairing,
+    pub clock: Seconds,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,6 +39,7 @@ pub struct Standing {
 /// What the prediction was taken to be, each from the time at which that became known.
 #[derive(Clone, Copy, PartialEq)]
 struct Labels {
+    /// A `Fact::Default` stands in for it while a deferred prediction has no outcome.
     default: Option<Outcome>,
     /// The earliest and the latest outcome in reach.
     real: Option<[Outcome; 2]>,
@@ -41,29 +49,35 @@ impl Pairing {
     pub fn reaches(&self, prediction: &Row, outcome: Outcome) -> bool {
         prediction.predicted_at.abs_diff(outcome.at) <= self.horizon
     }
+}
 
-    /// `outcomes` are the id's, from the earliest to the latest.
+impl Terms {
+    /// `outcomes` are those that the prediction takes, from the earliest to the latest.
     #[inline(always)]
-    pub fn standing(&self, prediction: &Row, outcomes: &[Outcome], clock: Seconds) -> Standing {
-        let mut in_reach = outcomes.iter().filter(|&&outcome| self.reaches(prediction, outcome));
+    pub fn standing(&self, prediction: &Row, outcomes: &[Outcome]) -> Standing {
+        let (pairing, is_deferred) = (&self.pairing, prediction.flags & DEFERRED != 0);
+        let clock = if is_deferred { Seconds::MAX } else { self.clock };
+        let mut in_reach = outcomes.iter().filter(|&&outcome| pairing.reaches(prediction, outcome));
         let real = in_reach.next().map(|&first| [first, *in_reach.next_back().unwrap_or(&first)]);
         let answer = real.map(|[first, last]| Outcome { at: first.at, class: last.class });
-        let after_wait = self.wait.map(|wait| prediction.predicted_at.saturating_add(wait));
-        let counts = match (answer, after_wait.zip(self.default_outcome)) {
+        let after_wait = pairing.wait.map(|wait| prediction.predicted_at.saturating_add(wait));
+        let silence = after_wait.zip(pairing.default_outcome).filter(|_| prediction.flags & ECHO == 0);
+        let counts = match (answer, silence) {
             (Some(answer), _) => {
                 Some((after_wait.unwrap_or(prediction.predicted_at.max(answer.at)), Fact::Pair(answer.class)))
             }
             (None, Some((at, _))) if prediction.flags & NO_DEFAULT != 0 => Some((at, Fact::Withheld)),
+            (None, Some((at, class))) if is_deferred => Some((at, Fact::Default(class))),
             (None, Some((at, class))) => Some((at, Fact::Pair(class))),
             (None, None) => None,
         };
         // Only a wait can be so long that a pair is better kept in its row than in the journal.
-        let counted = counts.filter(|&(at, _)| self.wait.is_none() || at <= clock);
+        let counted = counts.filter(|&(at, _)| pairing.wait.is_none() || at <= clock);
         let due = counts.filter(|_| counted.is_none()).map_or(NEVER, |(at, _)| at);
-        let default = after_wait.zip(self.default_outcome).map(|(at, class)| Outcome { at, class }).filter(|default| {
+        let default = silence.map(|(at, class)| Outcome { at, class }).filter(|default| {
             default.at <= clock
                 && prediction.flags & NO_DEFAULT == 0
-                && answer.is_none_or(|first| first.at > default.at)
+                && answer.map_or(!is_deferred, |first| first.at > default.at)
         });
         Standing {
             answer,
@@ -77,7 +91,7 @@ impl Pairing {
 }
 
 impl Standing {
-    /// Of a prediction that has not been read.
+    /// Of a prediction that has not been read, or is a duplicate.
     pub const UNREAD: Self = Self {
         answer: None,
         labels: Labels { default: None, real: None },
@@ -87,10 +101,15 @@ impl Standing {
         due: NEVER,
     };
 
+    /// The earliest and the latest outcome in reach. Those between them decide nothing.
+    pub fn deciding_outcomes(&self) -> impl Iterator<Item = Outcome> + use<> {
+        self.labels.real.into_iter().flatten()
+    }
+
     #[inline(always)]
     pub fn change_to(&self, after: &Self, prediction: &Row, journal: &mut Journal) {
-        if !self.read {
-            journal.record(prediction, prediction.predicted_at, Fact::Made, 1);
+        if after.read != self.read {
+            journal.record(prediction, prediction.predicted_at, Fact::Made, if after.read { 1 } else { -1 });
         }
         if after.answer.is_some() != self.answer.is_some() {
             journal.record(
@@ -118,7 +137,7 @@ impl Standing {
 
 impl Labels {
     #[inline(always)]
-    fn record(&self, prediction: &Row, sign: i8, journal: &mut Journal) {
+    fn record(&self, prediction: &Row, sign: i32, journal: &mut Journal) {
         if let Some(default) = self.default {
             journal.label(prediction, default.at, default.class, false, sign);
         }

@@ -32,10 +32,17 @@ impl Table {
     pub fn visit(&self, id: &Row, mut visit: impl FnMut(usize, &Row)) {
         self.index.visit_candidates(id.id_low, |position| {
             let row = &self.rows[position];
-            if (row.id_low, row.id_high) == (id.id_low, id.id_high) {
+            if row.id() == id.id() {
                 visit(position, row);
             }
         });
+    }
+
+    #[inline(always)]
+    pub fn holds(&self, id: &Row) -> bool {
+        let mut held = false;
+        self.visit(id, |_, _| held = true);
+        held
     }
 
     #[inline(always)]
@@ -62,6 +69,7 @@ impl Table {
     pub fn compact(&mut self) {
         let (alarms, mut kept) = (std::mem::take(&mut self.alarms), 0);
         self.oldest = NEVER;
+        self.rows.forget_stored();
         for position in 0..self.rows.len() {
             let row = self.rows[position];
             if !row.is_vacant() {

@@ -125,13 +125,18 @@ impl Engine {
     /// For when the journal is about to be cleared.
     pub(super) fn count_minutes(&mut self) {
         let [predictions, labels] = &mut self.minutes.open;
-        predictions.add_predictions(&self.journal.changes);
+        predictions.add_predictions(&self.journal.changes, &self.journal.thinning);
         labels.add_outcomes(self.tallies.fresh());
+        self.count_labels();
+    }
+
+    pub(super) fn count_labels(&mut self) {
         for label in &mut self.journal.labels {
             for (segment, place) in self.segments.iter().zip(&mut label.segments) {
                 *place = segment.holder(*place, label.predicted_at);
             }
         }
+        let labels = &mut self.minutes.open[Stream::Outcomes as usize];
         labels.add_labels(&self.journal.labels, self.positive, self.rules.precision_delay());
         self.journal.labels.clear();
     }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Measure, Minute};
 use crate::engine::catalog::UNRECORDED;
 use crate::engine::journal::{Change, Fact};
+use crate::engine::spill::Thinning;
 use crate::engine::tally::Tally;
 use crate::engine::{MAX_SEGMENTS, Seconds};
 
@@ -22,7 +23,7 @@ pub struct Label {
     pub version: u16,
     pub predicted: u16,
     pub actual: u16,
-    pub delta: i8,
+    pub delta: i32,
     /// False for the default outcome.
     pub is_real: bool,
     pub segments: [u8; MAX_SEGMENTS],
@@ -122,14 +123,15 @@ impl Open {
         }
     }
 
-    pub fn add_predictions(&mut self, changes: &[Change]) {
+    pub fn add_predictions(&mut self, changes: &[Change], thinning: &Thinning) {
         let made = changes.iter().filter(|change| change.fact == Fact::Made);
-        let made: Vec<_> = made.map(|change| (change.at, change.version, change.predicted)).collect();
+        let weight = |change: &Change| change.delta * thinning.weight(change.at, change.rank);
+        let made: Vec<_> = made.map(|change| (change.at, change.version, change.predicted, weight(change))).collect();
         self.add(
             &made,
             |&(at, ..)| at,
-            |&(_, version, class), _, counts| {
-                add(counts, Key::of(version, Numbered::Predictions(class)), [1, 0]);
+            |&(_, version, class, weight), _, counts| {
+                add(counts, Key::of(version, Numbered::Predictions(class)), [weight, 0]);
             },
         );
     }
@@ -156,7 +158,7 @@ impl Open {
             labels,
             |label| label.at,
             |label, minute, counts| {
-                let (cohort, delta) = (label.predicted_at / 3600, i32::from(label.delta));
+                let (cohort, delta) = (label.predicted_at / 3600, label.delta);
                 let pairs = Key { cohort, ..Key::of(label.version, Numbered::Pairs) };
                 add(counts, pairs, [delta, delta * i32::from(label.is_real)]);
                 let waited = label.at.max(minute * 60).saturating_sub(label.predicted_at) / 60;
@@ -186,8 +188,7 @@ impl Label {
         if positive.is_some_and(|positive| class != positive) {
             return;
         }
-        let delta = i32::from(self.delta);
-        let amounts = if self.actual == self.predicted { [delta, 0] } else { [0, delta] };
+        let amounts = if self.actual == self.predicted { [self.delta, 0] } else { [0, self.delta] };
         let key = |slice| Key { cohort, ..Key::of(self.version, Numbered::Trials(measure, slice)) };
         if positive.is_none() {
             add(counts, key(NumberedSlice::Class(class)), amounts);

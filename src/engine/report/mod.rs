@@ -72,7 +72,7 @@ impl Report {
             ledger: Ledger::default(),
             delays: delay_histogram(),
             clock: Seconds::MAX,
-            pressure: Pressure { bytes: 0, horizon: rules.horizon, admitted_share: 1.0 },
+            pressure: Pressure::NONE,
         };
         boards.iter().for_each(|board| report.add_accounts(&board.read()));
         report
@@ -116,9 +116,9 @@ impl Report {
         self.ledger.merge(&board.ledger);
         self.delays += &board.delays;
         self.clock = self.clock.min(board.clock);
-        self.pressure.bytes += board.pressure.bytes;
-        self.pressure.horizon = self.pressure.horizon.min(board.pressure.horizon);
-        self.pressure.admitted_share = self.pressure.admitted_share.min(board.pressure.admitted_share);
+        self.pressure.memory_bytes += board.pressure.memory_bytes;
+        self.pressure.disk_bytes += board.pressure.disk_bytes;
+        self.pressure.kept_share = self.pressure.kept_share.min(board.pressure.kept_share);
     }
 
     /// Where each of a shard's classes is among the report's.

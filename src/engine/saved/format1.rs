@@ -1,12 +1,16 @@
 //! An engine's state in stored format 1. Types that this shares with the current format are unchanged.
 
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+
 use serde::Deserialize;
 
 use super::{Saved, SavedSeries};
 use crate::engine::catalog::{ModelVersion, Name, NumberedVersion, Segment};
-use crate::engine::join::Pairing;
-use crate::engine::journal::Ahead;
-use crate::engine::{Ledger, Seconds, StreamLedger};
+use crate::engine::join::{Pairing, Row};
+use crate::engine::journal::{Ahead, Change, Fact};
+use crate::engine::score::Score;
+use crate::engine::{Ledger, MAX_SEGMENTS, Seconds, StreamLedger};
 
 #[derive(Deserialize)]
 pub struct SavedFormat1 {
@@ -20,7 +24,8 @@ pub struct SavedFormat1 {
     retired_versions: u64,
     segments: Vec<Segment>,
     series: Vec<SavedSeries>,
-    ahead: Ahead,
+    ahead: BTreeMap<Seconds, Vec<ChangeFormat1>>,
+    _changes_ahead: usize,
     streams: [StreamFormat1; 2],
     after_wait: u64,
     after_horizon: u64,
@@ -28,9 +33,34 @@ pub struct SavedFormat1 {
     forgotten_early: u64,
     delays: Vec<(u64, u64)>,
     lost_until: Option<Seconds>,
-    forgotten_until: Option<Seconds>,
+    _forgotten_until: Option<Seconds>,
     nameless: u64,
     table_rows: Vec<u32>,
+}
+
+#[derive(Deserialize)]
+struct ChangeFormat1 {
+    at: Seconds,
+    fact: Fact,
+    delta: i8,
+    version: u16,
+    predicted: u16,
+    predicted_at: Seconds,
+    score: Score,
+    segments: [u8; MAX_SEGMENTS],
+}
+
+impl From<ChangeFormat1> for Change {
+    fn from(
+        ChangeFormat1 { at, fact, delta, version, predicted, predicted_at, score, segments }: ChangeFormat1,
+    ) -> Self {
+        Self { at, fact, delta: delta.into(), rank: 0, version, predicted, predicted_at, score, segments }
+    }
+}
+
+pub fn read_table(input: &mut impl Read, length: u32, rows: &mut Vec<Row>) -> io::Result<()> {
+    rows.resize(length as usize, Row::EMPTY);
+    input.read_exact(bytemuck::cast_slice_mut(rows))
 }
 
 #[derive(Deserialize)]
@@ -51,10 +81,12 @@ impl From<StreamFormat1> for StreamLedger {
 }
 
 impl From<SavedFormat1> for Saved {
-    fn from(mut old: SavedFormat1) -> Self {
+    fn from(old: SavedFormat1) -> Self {
         let versions: Vec<_> =
             old.versions.into_iter().map(|(name, number, _)| NumberedVersion { name, number }).collect();
-        old.ahead.retain(|change| versions.iter().any(|version| version.number == change.version));
+        let is_named = |change: &ChangeFormat1| versions.iter().any(|version| version.number == change.version);
+        let mut ahead = Ahead::default();
+        ahead.hold(&mut old.ahead.into_values().flatten().filter(is_named).map(Into::into).collect(), 0);
         // Format 1 forgot ids by the clock alone, a quarter past their horizon.
         let kept_for =
             old.pairing.horizon.saturating_add(old.pairing.horizon.div_ceil(4)).max(old.pairing.wait.unwrap_or(0));
@@ -67,7 +99,7 @@ impl From<SavedFormat1> for Saved {
             segments: old.segments,
             series: old.series,
             outcomes: Default::default(),
-            ahead: old.ahead,
+            ahead,
             tallies: Default::default(),
             minutes: Default::default(),
             ledger: Ledger {
@@ -81,10 +113,13 @@ impl From<SavedFormat1> for Saved {
             delays: old.delays,
             lost_until: old.lost_until,
             expired_until: old.clock.saturating_sub(kept_for).checked_sub(1),
-            forgotten_until: old.forgotten_until,
+            expired_before: 0,
             first_prediction_at: 0,
             nameless: old.nameless,
-            table_rows: old.table_rows,
+            imported: Vec::new(),
+            thinning: Default::default(),
+            runs: Default::default(),
+            table_rows: Some(old.table_rows),
         }
     }
 }

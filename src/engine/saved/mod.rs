@@ -2,15 +2,18 @@
 
 mod format1;
 
+use std::io::{self, Read};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 pub use format1::SavedFormat1;
 use serde::{Deserialize, Serialize};
 
 use super::catalog::{Classes, Name, NumberedVersion, Segment, UNRECORDED};
-use super::join::{Pairing, Row, TABLES};
+use super::join::{Pairing, Row, TABLES, Table, Terms, read_stored};
 use super::journal::Ahead;
 use super::minutes::Minutes;
+use super::spill::{Disk, DiskError, Manifest, Thinning};
 use super::tally::Tallies;
 use super::windows::{Bucket, Cell, Scope, Timeline};
 use super::{Engine, Ledger, MAX_SEGMENTS, Rules, Seconds, Stream};
@@ -33,10 +36,15 @@ pub struct Saved {
     delays: Vec<(u64, u64)>,
     lost_until: Option<Seconds>,
     expired_until: Option<Seconds>,
-    forgotten_until: Option<Seconds>,
+    expired_before: Seconds,
     first_prediction_at: Seconds,
+    imported: Vec<RangeInclusive<Seconds>>,
     nameless: u64,
-    table_rows: Vec<u32>,
+    thinning: Thinning,
+    runs: Manifest,
+    /// Set for format 1, whose tables follow each other with no counts between.
+    #[serde(skip)]
+    table_rows: Option<Vec<u32>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,6 +84,16 @@ impl Saved {
         self.clock
     }
 
+    /// The files of its runs.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.runs.files()
+    }
+
+    /// Whether it holds history that did not come from Kafka.
+    pub fn has_imports(&self) -> bool {
+        !self.imported.is_empty()
+    }
+
     pub fn has_predictions(&self) -> bool {
         self.ledger.streams[Stream::Predictions as usize].accepted > 0
     }
@@ -104,23 +122,37 @@ impl Saved {
 /// The rest of a saved state, a part at a time.
 pub struct SavedRows {
     next_table: usize,
-    rows: Vec<Row>,
+    bytes: Vec<u8>,
 }
 
 impl SavedRows {
     /// Must be called to the end even if the parts are of no use, since until then old ids stay.
     pub fn next(&mut self, engine: &mut Engine) -> Option<&[u8]> {
-        engine.join.tables.get_mut(self.next_table)?.rows.thaw(&mut self.rows);
+        engine.join.tables.get_mut(self.next_table)?.rows.thaw(&mut self.bytes);
         self.next_table += 1;
-        Some(bytemuck::cast_slice(&self.rows))
+        Some(&self.bytes)
     }
 }
 
 impl Engine {
+    pub fn row_bytes(&self) -> usize {
+        self.join.memory.rows * size_of::<Row>()
+    }
+
     /// The engine may go on working while the rows are taken, and they are still those of this moment.
-    pub fn save(&mut self) -> (Saved, SavedRows) {
+    /// They are all of them if `whole`, and otherwise those that have changed since the last save.
+    pub fn save(&mut self, whole: bool) -> io::Result<(Saved, SavedRows)> {
         self.publish();
-        self.join.tables.iter_mut().for_each(|table| table.rows.freeze());
+        if let Some(trouble) = self.trouble().filter(|trouble| trouble.blocks_events()) {
+            return Err(io::Error::other(trouble.error.to_string()));
+        }
+        let runs = self.join.spill.manifest().map_err(io::Error::other)?;
+        for table in &mut self.join.tables {
+            if whole {
+                table.rows.forget_stored();
+            }
+            table.rows.freeze();
+        }
         let board = self.board.read();
         let series = board.series.iter().map(|(&version, series)| SavedSeries {
             version,
@@ -128,10 +160,10 @@ impl Engine {
             timeline: SavedTimeline::of(&series.timeline, board.clock),
         });
         let saved = Saved {
-            clock: self.join.clock,
+            clock: self.clock(),
             classes: self.classes.names().to_vec(),
             positive: self.rules.positive.clone(),
-            pairing: self.join.pairing,
+            pairing: self.join.terms.pairing,
             versions: self.versions.all().cloned().collect(),
             segments: self.segments.clone(),
             series: series.collect(),
@@ -146,22 +178,29 @@ impl Engine {
                 .map(|step| (step.value_iterated_to(), step.count_at_value()))
                 .collect(),
             lost_until: self.join.lost_until,
-            forgotten_until: self.join.memory.forgotten_until,
+            expired_before: self.join.expired_before,
             expired_until: self.join.expired_until,
             first_prediction_at: self.first_prediction_at,
             nameless: self.join.nameless,
-            table_rows: self.join.tables.iter().map(|table| table.rows.len() as u32).collect(),
+            imported: self.imported.clone(),
+            thinning: self.journal.thinning.clone(),
+            runs,
+            table_rows: None,
         };
-        (saved, SavedRows { next_table: 0, rows: Vec::new() })
+        Ok((saved, SavedRows { next_table: 0, bytes: Vec::new() }))
     }
 
-    /// `read` fills its buffer with the next bytes of the saved rows, and vouches for them.
-    pub fn restore<E>(
+    /// `row_files` are the names and the verified bytes of the saves since the last whole one, oldest first.
+    pub fn restore(
         rules: Arc<Rules>,
-        saved: Saved,
-        mut read: impl FnMut(&mut [u8]) -> Result<(), E>,
-    ) -> Result<Self, E> {
+        mut saved: Saved,
+        row_files: &mut [(String, impl Read)],
+        disk: Arc<dyn Disk>,
+        memory_bytes: usize,
+    ) -> Result<Self, DiskError> {
         let mut engine = Self::with_classes(Classes::new(&rules, &saved.classes), rules.clone(), saved.clock);
+        engine.spill_to(disk);
+        engine.allow_memory(memory_bytes);
         let old_columns: Vec<_> =
             rules.segments.iter().map(|field| saved.segments.iter().position(|old| old.field == *field)).collect();
         for (segment, old) in engine.segments.iter_mut().zip(&old_columns) {
@@ -172,7 +211,8 @@ impl Engine {
         engine.join.expired_until = saved.expired_until;
         engine.journal.ledger = saved.ledger;
         engine.join.lost_until = saved.lost_until;
-        engine.join.memory.forgotten_until = saved.forgotten_until;
+        engine.join.expired_before = saved.expired_before;
+        (engine.imported, engine.journal.thinning) = (saved.imported, saved.thinning);
         engine.join.nameless = saved.nameless;
         engine.publish();
         engine.restore_board(saved.series, &saved.delays, &old_columns);
@@ -188,17 +228,53 @@ impl Engine {
         engine.ahead = saved.ahead;
         engine.ahead.changes_mut().for_each(|change| change.segments = in_new_columns(change.segments));
         let same_columns = old_columns.iter().copied().eq((0..saved.segments.len()).map(Some));
+        if !same_columns {
+            saved.runs.move_segments(std::array::from_fn(|column| Some((*old_columns.get(column)?)? as u8)));
+        }
+        engine.join.spill.open(saved.runs, engine.join.memory.filter_allowance())?;
+
+        let counted_on = Terms { pairing: saved.pairing, clock: saved.clock };
         let mut rows = Vec::new();
-        for (number, &len) in saved.table_rows.iter().enumerate().take(TABLES) {
-            rows.resize(len as usize, Row::EMPTY);
-            read(bytemuck::cast_slice_mut(&mut rows))?;
+        for number in 0..TABLES {
+            for (name, input) in &mut *row_files {
+                let read = match &saved.table_rows {
+                    Some(lengths) => format1::read_table(input, lengths[number], &mut rows),
+                    None => read_stored(input, &mut rows),
+                };
+                read.map_err(|error| DiskError::reading(name, error))?;
+            }
             if !same_columns {
                 rows.iter_mut().for_each(|row| row.segments = in_new_columns(row.segments));
             }
-            engine.join.adopt(number, &rows, &saved.pairing, &mut engine.journal);
-            engine.publish();
+            engine.adopt(number, &rows, &counted_on, same_columns);
         }
-        Ok(engine)
+        if counted_on != engine.join.terms {
+            engine.revise_disk(
+                counted_on,
+                |_| true,
+                |join, table, journal| {
+                    join.recount(table, &counted_on, |row| row.flags, journal);
+                },
+            );
+        }
+        match engine.join.trouble.take_if(|trouble| trouble.is_lasting) {
+            Some(trouble) => Err(trouble.error),
+            None => Ok(engine),
+        }
+    }
+
+    /// Takes over a stored table, whose pairs were counted on the terms `counted_on`.
+    fn adopt(&mut self, number: usize, rows: &[Row], counted_on: &Terms, is_as_stored: bool) {
+        let journal = &mut self.journal;
+        self.join.with_table(number, |join, table| {
+            *table = Table::new(rows);
+            if is_as_stored {
+                table.rows.mark_stored();
+            }
+            rows.iter().for_each(|row| journal.holders.count(row, 1));
+            join.recount(table, counted_on, |row| row.flags, journal);
+        });
+        self.publish();
     }
 
     fn restore_board(&mut self, series: Vec<SavedSeries>, delays: &[(u64, u64)], old_columns: &[Option<usize>]) {

@@ -31,12 +31,17 @@ use super::{Ledger, Rules, Seconds, Skew};
 
 pub type SharedBoard = Arc<RwLock<Board>>;
 
-/// How full the join is, and what that has cost.
+/// What the ids held take, and what lack of room has cost.
 #[derive(Clone, Copy, Debug)]
 pub struct Pressure {
-    pub bytes: usize,
-    pub horizon: Seconds,
-    pub admitted_share: f64,
+    pub memory_bytes: usize,
+    pub disk_bytes: u64,
+    /// The share that thinning has left of the oldest ids.
+    pub kept_share: f64,
+}
+
+impl Pressure {
+    pub const NONE: Self = Self { memory_bytes: 0, disk_bytes: 0, kept_share: 1.0 };
 }
 
 pub struct Board {
@@ -70,7 +75,7 @@ impl Board {
             outcomes: Timeline::new(&rules.window_lengths(), clock),
             ledger: Ledger::default(),
             delays: delay_histogram(),
-            pressure: Pressure { bytes: 0, horizon: rules.horizon, admitted_share: 1.0 },
+            pressure: Pressure::NONE,
             bins: Bins::new(&rules.thresholds),
             max_bins: if rules.is_timeless() { MAX_TIMELESS_BINS } else { MAX_BINS },
             changed: true,

@@ -37,7 +37,7 @@ pub fn spread(change: &Change, positive: Option<u16>, to: &mut Target) {
                 to.add(Cell::Forecast { positive: predicted == positive, bin: score }, 1);
             }
         }
-        Fact::Pair(actual) => {
+        Fact::Pair(actual) | Fact::Default(actual) => {
             confusion_cells(Scope::WHOLE, actual, predicted, to);
             if change.segments != [UNRECORDED; MAX_SEGMENTS] {
                 for (&value, segment) in change.segments.iter().zip(0..).filter(|&(&value, _)| value != UNRECORDED) {

@@ -62,9 +62,10 @@ pub fn write(out: &mut Exposition, task: &str, report: &Report) {
     if !rules.is_timeless() {
         out.add("late_outcomes_total", &[task, &label("after", "horizon")], ledger.after_horizon as f64);
         out.add("forgotten_early_total", &[task], ledger.forgotten_early as f64);
-        out.add("horizon_seconds", &[task], f64::from(pressure.horizon));
-        out.add("admitted_ratio", &[task], pressure.admitted_share);
-        out.add("join_memory_bytes", &[task], pressure.bytes as f64);
+        out.add("horizon_seconds", &[task], f64::from(rules.horizon));
+        out.add("admitted_ratio", &[task], pressure.kept_share);
+        out.add("join_memory_bytes", &[task], pressure.memory_bytes as f64);
+        out.add("join_disk_bytes", &[task], pressure.disk_bytes as f64);
         out.add("clock_timestamp_seconds", &[task], f64::from(report.clock));
     }
 }

@@ -35,7 +35,7 @@ pub fn of_service(monitor: &Monitor) -> String {
         write_task(&mut out, &task, view.report.as_ref(), view.status.verdicts());
         pipeline::write(&mut out, &task, view);
     }
-    pipeline::write_process(&mut out, &views, monitor.max_memory_bytes);
+    pipeline::write_process(&mut out, &views, monitor);
     let mut text = out.finish();
     // The default registry holds the process's own CPU, memory and file metrics.
     prometheus::TextEncoder::new().encode_utf8(&prometheus::gather(), &mut text).ok();

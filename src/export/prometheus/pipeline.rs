@@ -2,17 +2,20 @@
 
 use super::text::{Exposition, label};
 use crate::engine::{Seconds, Stream};
-use crate::export::status::{ShardStatus, View};
+use crate::export::status::{Monitor, ShardStatus, View};
 
 /// Raised whenever the shipped rules need other series. `RulesMismatch` holds them to it.
 const RULES_VERSION: f64 = 2.0;
 /// A shard further behind than this is catching up.
 const CURRENT_WITHIN: Seconds = 60;
 
-pub fn write_process(out: &mut Exposition, views: &[View], max_memory_bytes: usize) {
-    let used: usize = views.iter().flat_map(|view| view.status.restored()).map(|shard| shard.memory_bytes).sum();
-    out.add("max_memory_bytes", &[], max_memory_bytes as f64);
-    out.add("memory_used_ratio", &[], used as f64 / max_memory_bytes as f64);
+pub fn write_process(out: &mut Exposition, views: &[View], monitor: &Monitor) {
+    let shards = || views.iter().flat_map(|view| view.status.restored());
+    let (max_memory, max_disk) = (monitor.max_memory_bytes as f64, monitor.max_disk_bytes as f64);
+    out.add("max_memory_bytes", &[], max_memory);
+    out.add("memory_used_ratio", &[], shards().map(|shard| shard.memory_bytes).sum::<usize>() as f64 / max_memory);
+    out.add("max_disk_bytes", &[], max_disk);
+    out.add("disk_used_ratio", &[], shards().map(|shard| shard.disk_bytes).sum::<u64>() as f64 / max_disk);
     out.add("rules_version", &[], RULES_VERSION);
 }
 
@@ -58,6 +61,7 @@ pub fn write(out: &mut Exposition, task: &str, view: &View) {
     out.add("lost_timestamp_seconds", &[task], highest(&|shard| shard.lost_at.map(f64::from)));
     out.add("checkpoint_age_seconds", &[task], highest(&|shard| Some(shard.saved_at.elapsed().as_secs() as f64)));
     out.add("checkpoint_failing", &[task], highest(&|shard| Some(shard.saving_fails.into())));
+    out.add("disk_failing", &[task], highest(&|shard| Some(shard.disk_fault.is_some().into())));
     out.add("misplaced_ids", &[task], f64::from(status.has_misplaced_ids()));
     for (index, (topic, _)) in view.task.topics().into_iter().enumerate() {
         let topic = label("topic", topic);

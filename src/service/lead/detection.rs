@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use crate::checkpoint::{Store, object};
+use super::stored::{self, stored_positions};
+use crate::checkpoint::object;
 use crate::detect::{Detector, ShardMinutes, Transition};
 use crate::engine::Minute;
 use crate::export::terminal::printable;
 use crate::export::{RemoteShard, TaskStatus, alerts};
 use crate::service::TaskContext;
 
-const SUFFIX: &str = ".detector";
 /// The state is stored once this many minutes have been read, and whenever an alert changes.
 const STORE_EVERY: Minute = 10;
 /// The pause after a failure, and between stores while history is read.
@@ -32,17 +32,6 @@ pub struct Detection {
     /// While history is read back, its alerts open and close in the past, and are not shown.
     is_current: bool,
     ready_since: Option<Instant>,
-}
-
-/// The stored detectors with their positions, the one furthest along first.
-pub fn stored_positions(store: &dyn Store) -> Result<Vec<([Minute; 2], String)>> {
-    let position = |name: String| {
-        let (predictions, labels) = name.strip_suffix(SUFFIX)?.split_once('-')?;
-        Some(([predictions.parse().ok()?, labels.parse().ok()?], name))
-    };
-    let mut stored: Vec<_> = store.list()?.into_iter().filter_map(position).collect();
-    stored.sort_by(|one, other| other.cmp(one));
-    Ok(stored)
 }
 
 impl Detection {
@@ -118,8 +107,8 @@ impl Detection {
 
     /// Keeps the newest two.
     fn store(&mut self, context: &TaskContext) -> Result<()> {
-        let (store, position @ [predictions, labels]) = (&*context.store, self.detector.position());
-        object::put(store, &format!("{predictions}-{labels}{SUFFIX}"), &self.detector)?;
+        let (store, position) = (&*context.store, self.detector.position());
+        object::put(store, &stored::name(position), &self.detector)?;
         (self.has_news, *context.detector_stored.lock()) = (false, position);
         stored_positions(store)?.iter().skip(2).try_for_each(|(_, name)| store.delete(name))
     }

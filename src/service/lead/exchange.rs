@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::detection::stored_positions;
+use super::stored::stored_positions;
 use crate::checkpoint::object;
 use crate::config::Task;
 use crate::engine::Summary;

@@ -5,6 +5,7 @@
 
 mod detection;
 mod exchange;
+pub mod stored;
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};

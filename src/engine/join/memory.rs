@@ -1,0 +1,43 @@
+//! How the memory for ids is spent.
+
+use super::row::Row;
+
+/// A row with its part of the index.
+pub const ROW_BYTES: usize = size_of::<Row>() + 9;
+/// A checkpoint copies the changes that wait in memory in one pause, which this bounds.
+const MAX_AHEAD_BYTES: usize = 16 << 20;
+
+pub struct Memory {
+    pub rows: usize,
+    /// Of the changes that wait for the clock.
+    pub ahead_bytes: usize,
+    pub allowance_bytes: usize,
+}
+
+impl Memory {
+    pub fn bytes(&self) -> usize {
+        self.rows * ROW_BYTES + self.ahead_bytes
+    }
+
+    /// The filters of the ids on disk may take most of it.
+    pub fn filter_allowance(&self) -> usize {
+        self.allowance_bytes / 6 * 5
+    }
+
+    pub fn has_too_many_changes(&self, filter_bytes: usize) -> bool {
+        self.ahead_bytes > MAX_AHEAD_BYTES.min(self.room(filter_bytes) / 2)
+    }
+
+    fn room(&self, filter_bytes: usize) -> usize {
+        self.allowance_bytes - filter_bytes.min(self.filter_allowance())
+    }
+
+    /// A little early, so that a disk that fails for a moment holds up no event.
+    pub fn has_too_many_rows(&self, filter_bytes: usize) -> bool {
+        self.rows > 0 && self.bytes() > self.room(filter_bytes) / 20 * 19
+    }
+
+    pub fn is_full(&self, filter_bytes: usize) -> bool {
+        self.bytes() > self.room(filter_bytes)
+    }
+}

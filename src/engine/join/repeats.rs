@@ -1,0 +1,158 @@
+//! A further prediction of one version for an id: a duplicate, or the id scored again.
+
+use super::alarms::NEVER;
+use super::case::{Added, Case, settle};
+use super::row::{ECHO, FOLLOWS, NO_CLASS, RESCORED, Row, UNTIMED};
+use super::series::says_the_same;
+use super::standing::{Standing, Terms};
+use super::table::Table;
+use crate::engine::journal::Journal;
+use crate::engine::{Seconds, Stream};
+
+/// Bounds the work per event. Past it, the id's oldest prediction is forgotten.
+const MAX_PREDICTIONS: usize = 1000;
+
+pub struct Repeats {
+    /// `None` keeps the first prediction alone.
+    pub rescore_after: Option<Seconds>,
+    /// Predictions from before this time can change no window, though their id is still being scored.
+    pub useless_before: Seconds,
+}
+
+impl Case {
+    #[inline(never)]
+    pub fn add_repeat(
+        &mut self,
+        table: &mut Table,
+        event: &Row,
+        terms: &Terms,
+        repeats: &Repeats,
+        journal: &mut Journal,
+    ) -> Added {
+        let known = || self.predictions(table).filter(|known| known.version == event.version);
+        if let Some(known) = known().find(|known| known.predicted_at == event.predicted_at) {
+            if !says_the_same(known, event) {
+                journal.conflicts.push((event.version, event.predicted_at));
+            }
+            return Added::Duplicate;
+        }
+        let Some(rescore_after) = repeats.rescore_after else {
+            self.keep_earlier(table, event, terms, journal);
+            return Added::Duplicate;
+        };
+        let is_repeat_of = |known: &Row| {
+            let is_near = known.predicted_at.abs_diff(event.predicted_at) <= rescore_after;
+            (is_near && (says_the_same(known, event) || self.standing(known, terms) != Standing::UNREAD))
+                || (known.flags & FOLLOWS != 0 && event.predicted_at < known.predicted_at)
+        };
+        if known().any(is_repeat_of) {
+            return Added::Duplicate;
+        }
+        if self.predictions(table).count() >= MAX_PREDICTIONS && self.oldest_settled(table, terms).is_none() {
+            return Added::NoRoom;
+        }
+        let counts = self.rescore(table, event, terms, journal);
+        self.trim(table, terms, repeats.useless_before, journal);
+        if counts { Added::News } else { Added::Duplicate }
+    }
+
+    /// Where only the first prediction counts, that is the earliest, whichever was read first.
+    fn keep_earlier(&mut self, table: &mut Table, event: &Row, terms: &Terms, journal: &mut Journal) {
+        let is_later = |row: &Row| {
+            row.has_prediction()
+                && row.version == event.version
+                && row.flags & RESCORED == 0
+                && row.predicted_at > event.predicted_at
+        };
+        if let Some(&position) = self.positions.iter().find(|&&position| is_later(&table.rows[position])) {
+            let later = table.rows[position];
+            self.standing(&later, terms).change_to(&Standing::UNREAD, &later, journal);
+            journal.holders.count_prediction(&later, -1);
+            table.rows[position].clear_prediction();
+            let position = self.put_prediction(table, event, journal);
+            settle(table, position, &Standing::UNREAD, &terms.standing(event, &self.outcomes), terms, journal);
+        }
+    }
+
+    /// False if the event is an echo that does not count, so far.
+    fn rescore(&mut self, table: &mut Table, event: &Row, terms: &Terms, journal: &mut Journal) -> bool {
+        let mut event = Row { flags: event.flags | RESCORED, ..*event };
+        self.change(table, terms, journal, |case, table, journal| {
+            for &position in &case.positions {
+                let known = table.rows[position];
+                if !known.has_prediction() || known.version != event.version {
+                    continue;
+                }
+                let mut flags = known.flags | RESCORED;
+                let later = if known.predicted_at > event.predicted_at { &mut flags } else { &mut event.flags };
+                if *later & UNTIMED != 0 && (known.predicted, known.score) == (event.predicted, event.score) {
+                    *later |= ECHO;
+                }
+                if flags != known.flags {
+                    table.rows[position].flags = flags;
+                }
+            }
+            case.put_prediction(table, &event, journal);
+        });
+        self.standing(&event, terms) != Standing::UNREAD
+    }
+
+    /// The position of the id's oldest prediction, unless the clock has yet to count it.
+    fn oldest_settled(&self, table: &Table, terms: &Terms) -> Option<usize> {
+        let predictions = self.positions.iter().copied().filter(|&position| table.rows[position].has_prediction());
+        let oldest = predictions.min_by_key(|&position| table.rows[position].predicted_at)?;
+        (self.standing(&table.rows[oldest], terms).due == NEVER).then_some(oldest)
+    }
+
+    /// An id that is scored for ever never expires, so its old rows go one by one. No count changes.
+    fn trim(&mut self, table: &mut Table, terms: &Terms, useless_before: Seconds, journal: &mut Journal) {
+        let mut has_trimmed = false;
+        while let Some(oldest) = self.oldest_settled(table, terms) {
+            let is_useless = table.rows[oldest].predicted_at < useless_before;
+            if !is_useless && self.predictions(table).count() <= MAX_PREDICTIONS {
+                break;
+            }
+            journal.ledger.forgotten_early += u64::from(!is_useless);
+            self.forget_prediction(table, oldest, terms, journal);
+            has_trimmed = true;
+        }
+        if has_trimmed {
+            let first = self.predictions(table).map(|row| row.predicted_at).min().unwrap_or(0);
+            let deciding = self.deciding_times(table, terms);
+            for &position in &self.positions {
+                let row = table.rows[position];
+                if row
+                    .outcome()
+                    .is_some_and(|outcome| outcome.at < first && deciding.binary_search(&outcome.at).is_err())
+                {
+                    journal.holders.count_outcome(&row, -1);
+                    table.rows[position].actual = NO_CLASS;
+                }
+            }
+            self.reload(table);
+        }
+    }
+
+    fn forget_prediction(&mut self, table: &mut Table, oldest: usize, terms: &Terms, journal: &mut Journal) {
+        let gone = table.rows[oldest];
+        let (pending, predictions) = (self.standing(&gone, terms).pending, journal.ledger.of(Stream::Predictions));
+        predictions.pending -= u64::from(pending);
+        predictions.unmatched += u64::from(pending);
+        let mut next: Option<usize> = None;
+        for &position in &self.positions {
+            let row = table.rows[position];
+            if !row.has_prediction() || row.version != gone.version {
+                continue;
+            }
+            // Its echoes would begin to count once it is gone.
+            if position == oldest || (says_the_same(&row, &gone) && self.standing(&row, terms) == Standing::UNREAD) {
+                journal.holders.count_prediction(&row, -1);
+                table.rows[position].clear_prediction();
+            } else if next.is_none_or(|next| row.predicted_at < table.rows[next].predicted_at) {
+                next = Some(position);
+            }
+        }
+        next.into_iter().for_each(|next| table.rows[next].flags |= FOLLOWS);
+        self.reload(table);
+    }
+}

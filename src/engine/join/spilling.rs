@@ -1,0 +1,141 @@
+//! Moves ids to disk when memory is short, and back when an event needs them.
+//!
+//! An id is either in memory or on disk, with all its rows. So an id that a table holds needs no
+//! lookup, and the counting rules only ever see tables.
+
+use super::alarms::NEVER;
+use super::case::Case;
+use super::row::{DEFERRED, Row};
+use super::table::Table;
+use super::{Join, TABLES, locate};
+use crate::engine::Id;
+use crate::engine::journal::Journal;
+use crate::engine::spill::{DiskError, Probe};
+use crate::engine::trouble::Trouble;
+
+/// Rows that one call may visit, which bounds its pause.
+const STEP_ROWS: usize = 200_000;
+
+/// Ids on their way to disk.
+#[derive(Default)]
+pub struct Leaving {
+    positions: Vec<usize>,
+    /// Sorted by id.
+    pub rows: Vec<Row>,
+    pub pending: [i64; 2],
+}
+
+impl Join {
+    /// Brings back the ids of the batch that are on disk. After a failure, it can be called again.
+    pub(super) fn recall(&mut self, journal: &mut Journal) -> Result<(), DiskError> {
+        self.absent.clear();
+        for (index, (table, event)) in self.batch.iter().enumerate() {
+            if !self.tables[usize::from(*table)].holds(event) {
+                let probe = Probe::new(event.id_low);
+                self.spill.prefetch(usize::from(*table), &probe);
+                self.absent.push((index, probe));
+            }
+        }
+        let mut rows = Vec::new();
+        for (index, probe) in &self.absent {
+            let (number, event) = &self.batch[*index];
+            let table = &mut self.tables[usize::from(*number)];
+            // A run outlasts its oldest ids, and a later state of these may be forgotten already.
+            if let Some(run) = self.spill.find((usize::from(*number), event, probe), &mut rows)?
+                && rows[0].kept_from >= self.expired_before
+                && !table.holds(event)
+            {
+                self.case.positions.clear();
+                self.case.positions.extend(rows.iter().map(|&row| table.push(row)));
+                self.case.reload(table);
+                self.memory.rows += rows.len();
+                self.spill.note_recalled(run, enter(&self.case, table, &self.terms, journal));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn holds_prediction(&mut self, id: Id, on_disk_too: bool) -> bool {
+        let (table, id) = locate(id, Row::EMPTY);
+        let mut rows = Vec::new();
+        self.tables[usize::from(table)].visit(&id, |_, row| rows.push(*row));
+        if rows.is_empty() && on_disk_too {
+            self.spill.find((usize::from(table), &id, &Probe::new(id.id_low)), &mut rows).ok();
+        }
+        rows.iter().any(Row::has_prediction)
+    }
+
+    /// While memory is short, moves the older half of one table after another to disk.
+    pub fn make_room(&mut self, journal: &mut Journal) {
+        let mut visited = 0;
+        while self.memory.has_too_many_rows(self.spill.filter_bytes())
+            && self.spill.has_disk()
+            && self.trouble.is_none()
+            && visited < STEP_ROWS
+        {
+            let number = self.next_to_spill;
+            self.next_to_spill = (number + 1) % TABLES;
+            let rows = self.tables[number].rows.len();
+            if rows > 0 {
+                let spilled = self.with_table(number, |join, table| join.spill_half(number, table, journal));
+                self.trouble = spilled.err().map(Trouble::passing);
+                self.spill.fit_filters(self.memory.filter_allowance());
+            }
+            visited += rows + 1;
+        }
+    }
+
+    fn spill_half(&mut self, number: usize, table: &mut Table, journal: &mut Journal) -> Result<(), DiskError> {
+        let leaving = self.gather(table, table.rows.len().div_ceil(2), journal);
+        self.spill.write_ids(number, &leaving.rows, leaving.pending)?;
+        leaving.leave(journal);
+        leaving.positions.iter().for_each(|&position| table.rows[position] = Row::EMPTY);
+        table.compact();
+        Ok(())
+    }
+
+    /// Readies the ids that have a row before `end`. They are still fit to stay, should the disk fail.
+    pub(super) fn gather(&mut self, table: &mut Table, end: usize, journal: &mut Journal) -> Leaving {
+        let (terms, mut leaving) = (&self.terms, Leaving::default());
+        leaving.rows.reserve(end);
+        self.case.for_each(table, end, |case, table| {
+            for &position in &case.positions {
+                let mut row = table.rows[position];
+                let mut standing = case.standing(&row, terms);
+                if standing.due != NEVER {
+                    row.flags |= DEFERRED;
+                    let deferred = case.standing(&row, terms);
+                    standing.change_to(&deferred, &row, journal);
+                    (table.rows[position], standing) = (row, deferred);
+                }
+                leaving.pending[0] += i64::from(standing.pending);
+                leaving.positions.push(position);
+                leaving.rows.extend(Some(row).filter(|row| !row.is_vacant()));
+            }
+            leaving.pending[1] += i64::from(case.has_lone_outcome(table, &terms.pairing));
+        });
+        leaving.rows.sort_unstable_by_key(Row::id);
+        leaving
+    }
+}
+
+/// Adds an id that has come from disk to the accounts of those in memory. Returns its pending events.
+pub fn enter(case: &Case, table: &Table, terms: &super::Terms, journal: &mut Journal) -> [i64; 2] {
+    case.positions.iter().for_each(|&position| journal.holders.count(&table.rows[position], 1));
+    let pending = case.pending(table, terms);
+    journal.ledger.streams.iter_mut().zip(pending).for_each(|(stream, events)| stream.pending += events as u64);
+    pending
+}
+
+impl Leaving {
+    /// Takes them out of the accounts of the ids in memory.
+    pub fn leave(&self, journal: &mut Journal) {
+        self.rows.iter().for_each(|row| journal.holders.count(row, -1));
+        journal
+            .ledger
+            .streams
+            .iter_mut()
+            .zip(self.pending)
+            .for_each(|(stream, events)| stream.pending -= events as u64);
+    }
+}

@@ -1,0 +1,176 @@
+//! The two things that go to disk, as columns of small numbers: the rows of ids, and timers.
+
+use serde::{Deserialize, Serialize};
+
+use super::block::Columns;
+use crate::engine::holders::Holders;
+use crate::engine::join::Row;
+use crate::engine::journal::{Change, Fact};
+use crate::engine::{MAX_SEGMENTS, Seconds};
+
+/// The last columns are the segments.
+pub const FIRST_SEGMENT: usize = 11;
+/// Makes the three highest places, which stand for no value, neighbours of the lowest.
+const PLACE_SHIFT: u8 = 3;
+/// Makes a difference of times that may be negative sort as a number.
+const SIGN: u32 = 1 << 31;
+
+pub trait Record: Copy {
+    /// Whether records are looked up by key. Those of one key then share a block, and have a filter.
+    const IS_KEYED: bool;
+    /// What a part is sorted by.
+    fn key(&self) -> u64;
+    fn to_columns(&self) -> Columns;
+    fn from_columns(columns: &Columns) -> Self;
+    fn add_to(&self, contents: &mut Contents);
+}
+
+/// What is known of a run without reading it. Part of the stored format.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Contents {
+    /// The lowest and the highest `kept_from`.
+    pub kept_from: (Seconds, Seconds),
+    /// The earliest and the latest time that thinning goes by.
+    pub times: (Seconds, Seconds),
+    /// Once the run is forgotten, predictions up to this time may have been.
+    pub predicted_until: Option<Seconds>,
+    pub holders: Holders,
+    /// By stream, the events that still wait for a partner.
+    pub pending: [i64; 2],
+}
+
+impl Default for Contents {
+    fn default() -> Self {
+        let none = (Seconds::MAX, 0);
+        Self { kept_from: none, times: none, predicted_until: None, holders: Holders::default(), pending: [0; 2] }
+    }
+}
+
+fn widen((lowest, highest): &mut (Seconds, Seconds), time: Seconds) {
+    (*lowest, *highest) = (time.min(*lowest), time.max(*highest));
+}
+
+pub fn place_column(place: u8) -> u32 {
+    place.wrapping_add(PLACE_SHIFT).into()
+}
+
+fn with_segments(own: [u32; FIRST_SEGMENT], segments: [u8; MAX_SEGMENTS]) -> Columns {
+    let mut columns = Columns::default();
+    columns[..FIRST_SEGMENT].copy_from_slice(&own);
+    columns[FIRST_SEGMENT..].copy_from_slice(&segments.map(place_column));
+    columns
+}
+
+fn segments(columns: &Columns) -> [u8; MAX_SEGMENTS] {
+    std::array::from_fn(|segment| (columns[FIRST_SEGMENT + segment] as u8).wrapping_sub(PLACE_SHIFT))
+}
+
+impl Record for Row {
+    const IS_KEYED: bool = true;
+
+    fn key(&self) -> u64 {
+        self.id_low
+    }
+
+    #[inline]
+    fn to_columns(&self) -> Columns {
+        let offset = |time: Option<Seconds>| time.map_or(0, |time| time.wrapping_sub(self.kept_from)) ^ SIGN;
+        let own = [
+            (self.id_low >> 32) as u32,
+            self.id_low as u32,
+            self.id_high.into(),
+            self.kept_from,
+            offset(self.has_prediction().then_some(self.predicted_at)),
+            offset(self.outcome().map(|outcome| outcome.at)),
+            bytemuck::cast(self.score),
+            self.version.into(),
+            self.predicted.wrapping_add(1).into(),
+            self.actual.wrapping_add(1).into(),
+            self.flags.into(),
+        ];
+        with_segments(own, self.segments)
+    }
+
+    #[inline]
+    fn from_columns(columns: &Columns) -> Self {
+        let &[upper, lower, id_high, kept_from, predicted_at, outcome_at, score, version, predicted, actual, flags, ..] =
+            columns;
+        Self {
+            id_low: u64::from(upper) << 32 | u64::from(lower),
+            id_high: id_high as u16,
+            kept_from,
+            predicted_at: kept_from.wrapping_add(predicted_at ^ SIGN),
+            outcome_at: kept_from.wrapping_add(outcome_at ^ SIGN),
+            score: bytemuck::cast(score),
+            version: version as u16,
+            predicted: (predicted as u16).wrapping_sub(1),
+            actual: (actual as u16).wrapping_sub(1),
+            flags: flags as u8,
+            segments: segments(columns),
+        }
+    }
+
+    #[inline]
+    fn add_to(&self, contents: &mut Contents) {
+        widen(&mut contents.kept_from, self.kept_from);
+        widen(&mut contents.times, self.time());
+        contents.predicted_until = contents.predicted_until.max(self.repeatable_at());
+        contents.holders.count(self, 1);
+    }
+}
+
+impl Record for Change {
+    const IS_KEYED: bool = false;
+
+    fn key(&self) -> u64 {
+        self.at.into()
+    }
+
+    #[inline]
+    fn to_columns(&self) -> Columns {
+        let (kind, class) = match self.fact {
+            Fact::Default(class) => (0, class),
+            Fact::Pair(class) => (1, class),
+            Fact::Made => (2, 0),
+            Fact::Answered => (3, 0),
+            Fact::Withheld => (4, 0),
+        };
+        let own = [
+            self.at,
+            self.at.wrapping_sub(self.predicted_at),
+            bytemuck::cast(self.score),
+            kind,
+            class.into(),
+            self.version.into(),
+            self.predicted.into(),
+            self.rank.into(),
+            0,
+            0,
+            (self.delta < 0).into(),
+        ];
+        with_segments(own, self.segments)
+    }
+
+    #[inline]
+    fn from_columns(columns: &Columns) -> Self {
+        let &[at, age, score, kind, class, version, predicted, rank, _, _, is_retracted, ..] = columns;
+        let class = class as u16;
+        Self {
+            at,
+            predicted_at: at.wrapping_sub(age),
+            score: bytemuck::cast(score),
+            fact: [Fact::Default(class), Fact::Pair(class), Fact::Made, Fact::Answered, Fact::Withheld][kind as usize],
+            version: version as u16,
+            predicted: predicted as u16,
+            rank: rank as u8,
+            delta: if is_retracted == 1 { -1 } else { 1 },
+            segments: segments(columns),
+        }
+    }
+
+    fn add_to(&self, contents: &mut Contents) {
+        widen(&mut contents.times, self.predicted_at);
+        contents.holders.count_change(self);
+        contents.pending[0] += self.ends_waits();
+    }
+}
