@@ -43,11 +43,13 @@ impl Memory {
     }
 
     pub fn change(&self, name: &str, change: impl FnOnce(&mut Vec<u8>)) {
-        self.objects.lock().unwrap().get_mut(name).map(change);
+        change(self.objects.lock().unwrap().get_mut(name).unwrap());
     }
 
     pub fn change_newest(&self, change: impl FnOnce(&mut Vec<u8>)) {
-        self.names(".checkpoint").last().map(|name| self.change(name, change));
+        if let Some(name) = self.names(".checkpoint").last() {
+            self.change(name, change);
+        }
     }
 }
 

@@ -78,6 +78,22 @@ impl<'a> Block<'a> {
         self.lowest[column] + (word >> (bit % 8) & ((1 << width) - 1)) as u32
     }
 
+    /// For records whose first two columns are the halves of their key.
+    #[inline(always)]
+    pub fn key(&self, record: usize) -> u64 {
+        u64::from(self.get(record, 0)) << 32 | u64::from(self.get(record, 1))
+    }
+
+    /// The first of such records whose key is at least this.
+    pub fn first_from(&self, key: u64) -> usize {
+        let (mut low, mut high) = (0, self.len);
+        while low < high {
+            let middle = low.midpoint(high);
+            (low, high) = if self.key(middle) < key { (middle + 1, high) } else { (low, middle) };
+        }
+        low
+    }
+
     pub fn record(&self, record: usize) -> Columns {
         std::array::from_fn(|column| self.get(record, column))
     }

@@ -21,11 +21,9 @@ impl Run {
         let Some(part) = self.part(table).filter(|part| part.filter.may_hold(probe)) else { return Ok(()) };
         let after = part.fences.partition_point(|fence| fence.first_key <= id.id_low);
         self.read_blocks(part, after.saturating_sub(1)..after, buffer, |block| {
-            // The first two columns are the halves of the key.
-            let matches = (0..block.len).filter(|&record| block.get(record, 1) == id.id_low as u32);
-            rows.extend(
-                matches.map(|record| self.decode::<Row>(&block.record(record))).filter(|row| row.id() == id.id()),
-            );
+            let matches = (block.first_from(id.id_low)..block.len).take_while(|&record| block.key(record) == id.id_low);
+            let found = matches.map(|record| self.decode::<Row>(&block.record(record)));
+            rows.extend(found.filter(|row| row.id() == id.id()));
         })
     }
 
