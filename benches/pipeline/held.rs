@@ -34,7 +34,7 @@ pub fn held(broker: &Broker) {
     let settings = format!(
         "state = {:?}\nmax_memory = {}\nmax_disk = {}\nkafka.brokers = '{}'\n{}",
         state.path(),
-        (ids * 165 / 100).max(100_000_000),
+        (ids * 160 / 100).max(100_000_000),
         ids * 40,
         broker.address,
         workload.task("default", "")

@@ -13,7 +13,7 @@ impl Engine {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.join.memory.bytes() + self.join.spill.filter_bytes()
+        self.join.memory.bytes() + self.join.spill.index_bytes()
     }
 
     pub fn disk_bytes(&self) -> u64 {
@@ -22,7 +22,7 @@ impl Engine {
 
     pub fn allow_memory(&mut self, bytes: usize) {
         self.join.memory.allowance_bytes = bytes;
-        self.join.spill.fit_filters(self.join.memory.filter_allowance());
+        self.join.spill.fit_filters(self.join.memory.index_allowance());
     }
 
     /// Coarsens score bins while the windows take more than `allowed` gives for their bytes.
@@ -50,7 +50,7 @@ impl Engine {
             Err(lost @ DiskError::Lost { .. }) => self.give_up(lost),
             Err(error) => return Err(error),
         }
-        self.join.spill.fit_filters(self.join.memory.filter_allowance());
+        self.join.spill.fit_filters(self.join.memory.index_allowance());
         Ok(())
     }
 

@@ -63,9 +63,6 @@ impl Counter {
         for record in records {
             // A record from the future says nothing about how far its partition has been read.
             let time = record.timestamp().filter(|&time| time <= now + FUTURE_SLACK).map(|time| time.min(now));
-            if std::mem::take(&mut cursor.after_gap) {
-                self.close_gap(topic, time.unwrap_or(now));
-            }
             let (Self { engine, progress, .. }, offset) = (&mut *self, record.offset());
             let mut own_time = None;
             let mut feed = Feed {
@@ -83,6 +80,9 @@ impl Counter {
             outcome = decoder.decode(record.payload(), &record, &mut feed);
             if outcome.is_err() {
                 break;
+            }
+            if std::mem::take(&mut cursor.after_gap) {
+                self.close_gap(topic, time.unwrap_or(now), own_time);
             }
             (cursor.next, cursor.reached) = (offset + 1, time.or(own_time).unwrap_or(cursor.reached));
             self.newest_record = self.newest_record.max(time.unwrap_or(0));
@@ -105,13 +105,14 @@ impl Counter {
         cursor.observe_end(end, uptime);
         self.progress.offsets_passed += passed as u64;
         if after_gap {
-            self.close_gap(topic, now);
+            self.close_gap(topic, now, None);
         }
     }
 
-    /// What retention removed was older than whatever follows it.
-    fn close_gap(&mut self, topic: usize, time: Seconds) {
-        let is_imported = Some(time) <= self.progress.outcomes_imported_until;
+    /// What retention removed was older than whatever follows it. If an import reaches that far, by
+    /// Kafka's time or the event's own, nothing is missing.
+    fn close_gap(&mut self, topic: usize, time: Seconds, own_time: Option<Seconds>) {
+        let is_imported = Some(time.min(own_time.unwrap_or(time))) <= self.progress.outcomes_imported_until;
         if !is_imported
             && self.task.rules.default_outcome.is_some()
             && self.task.topics()[topic].1.contains(&Stream::Outcomes)

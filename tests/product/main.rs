@@ -13,6 +13,7 @@ mod harness;
 mod import;
 mod limits;
 mod mapping;
+mod migration;
 mod recovery;
 mod registry;
 mod repeats;

@@ -9,7 +9,6 @@ use streameval::checkpoint::{Store, Unfit};
 use crate::harness::{NOW, seeded};
 use crate::store::{Memory, Owner};
 use crate::support::model::{Setting, traffic};
-use crate::support::project;
 
 /// Holds the rows of a few ids.
 const LITTLE_MEMORY: usize = 2000;
@@ -198,26 +197,4 @@ fn a_change_of_meaning_is_refused_with_its_cause() {
         let error = Owner::restore(&store, settings, NOW, usize::MAX).err().unwrap().to_string();
         assert!(error.contains(cause) && error.contains("delete that folder"), "{error}");
     }
-}
-
-const FIXTURE_SETTINGS: &str = "wait = '100s'\ndefault_outcome = 0\nsegments = ['country']";
-
-/// Whatever a release has stored must open in every later one.
-#[test]
-fn a_checkpoint_of_format_1_opens_whole() {
-    let store = Arc::<Memory>::default();
-    let name = "all-00000000000000000001-1.checkpoint";
-    store
-        .objects
-        .lock()
-        .unwrap()
-        .insert(name.into(), std::fs::read(project("tests/fixtures/format-1.checkpoint")).unwrap());
-    let mut restored = owner(&store, FIXTURE_SETTINGS);
-    assert_eq!(restored.progress.topics[0].cursors[&3].next, 77);
-    restored.pipeline.resolve(r#"{"id":"waiting","outcome":1}"#).engine.advance(NOW + 100);
-    let metrics = restored.pipeline.metrics();
-    assert_eq!(metrics.cells(r#"window="1h""#), [(("gbm".into(), 0, 0), 1), (("gbm".into(), 1, 1), 2)].into());
-    let figures =
-        [r#"roc_auc{window="1h"}"#, r#"segment_confusion{window="1h",value="DE"}"#, "label_delay_seconds_count"];
-    assert_eq!(figures.map(|selector| metrics.sum(selector)), [1.0, 3.0, 2.0]);
 }

@@ -139,6 +139,8 @@ fn a_checkpoint_uploads_what_is_new_and_a_takeover_reads_a_small_part() {
     // With nowhere to download to, the new owner has only the store.
     *store.disk_is_full.lock().unwrap() = true;
     let mut second = Owner::restore(&store, &DEFAULTS.toml(), NOW, usize::MAX).unwrap();
+    let read = store.traffic.lock().unwrap()[1] as u64;
+    assert!(read > 0 && read < second.pipeline.engine.disk_bytes() / 5, "{read}");
     assert_exact(&mut second, &log);
 }
 

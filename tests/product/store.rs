@@ -21,7 +21,7 @@ pub struct Memory {
     pub objects: Mutex<BTreeMap<String, Vec<u8>>>,
     pub faults: Mutex<Option<(Rng, u32)>>,
     pub disk_is_full: Mutex<bool>,
-    /// The bytes of all objects that were ever committed, and of the ranges that were read.
+    /// The bytes of all objects that were ever committed, and of the ranges that a caller waited for.
     pub traffic: Mutex<[usize; 2]>,
 }
 
@@ -69,7 +69,9 @@ impl Store for Memory {
 
     fn read(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>> {
         self.roll()?;
-        self.traffic.lock().unwrap()[1] += (range.end - range.start) as usize;
+        if std::thread::current().name() != Some("download") {
+            self.traffic.lock().unwrap()[1] += (range.end - range.start) as usize;
+        }
         Ok(self.get(name)?.into_iter().take(range.end as usize).skip(range.start as usize).collect())
     }
 

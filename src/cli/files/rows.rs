@@ -48,9 +48,10 @@ impl Intake {
     /// Counts what has been offered, and fails if the disk has.
     pub fn settle(&mut self) -> Result<()> {
         self.engine.publish();
-        self.engine.merge_all(self.max_disk_bytes)?;
-        if let Some(trouble) = self.engine.trouble() {
-            bail!("the ids do not fit in `max_memory`, and {}", trouble.error);
+        let failure = self.engine.merge_all(self.max_disk_bytes).err();
+        if let Some(error) = failure.as_ref().or(self.engine.trouble().map(|trouble| &trouble.error)) {
+            let place = if self.is_import { "in `state`, or in TMPDIR for a bucket" } else { "in TMPDIR" };
+            bail!("{error}. The ids beyond `max_memory` need room {place}");
         }
         ensure!(
             self.may_thin || !self.engine.is_thinned(),

@@ -19,25 +19,25 @@ impl Memory {
         self.rows * ROW_BYTES + self.ahead_bytes
     }
 
-    /// The filters of the ids on disk may take most of it.
-    pub fn filter_allowance(&self) -> usize {
+    /// The indexes of the ids on disk may take most of it.
+    pub fn index_allowance(&self) -> usize {
         self.allowance_bytes / 6 * 5
     }
 
-    pub fn has_too_many_changes(&self, filter_bytes: usize) -> bool {
-        self.ahead_bytes > MAX_AHEAD_BYTES.min(self.room(filter_bytes) / 2)
+    pub fn has_too_many_changes(&self, index_bytes: usize) -> bool {
+        self.ahead_bytes > MAX_AHEAD_BYTES.min(self.room(index_bytes) / 2)
     }
 
-    fn room(&self, filter_bytes: usize) -> usize {
-        self.allowance_bytes - filter_bytes.min(self.filter_allowance())
+    fn room(&self, index_bytes: usize) -> usize {
+        self.allowance_bytes - index_bytes.min(self.index_allowance())
     }
 
     /// A little early, so that a disk that fails for a moment holds up no event.
-    pub fn has_too_many_rows(&self, filter_bytes: usize) -> bool {
-        self.rows > 0 && self.bytes() > self.room(filter_bytes) / 20 * 19
+    pub fn has_too_many_rows(&self, index_bytes: usize) -> bool {
+        self.rows > 0 && self.bytes() > self.room(index_bytes) / 20 * 19
     }
 
-    pub fn is_full(&self, filter_bytes: usize) -> bool {
-        self.bytes() > self.room(filter_bytes)
+    pub fn is_full(&self, index_bytes: usize) -> bool {
+        self.bytes() > self.room(index_bytes)
     }
 }

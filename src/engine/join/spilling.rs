@@ -68,7 +68,7 @@ impl Join {
     /// While memory is short, moves the older half of one table after another to disk.
     pub fn make_room(&mut self, journal: &mut Journal) {
         let mut visited = 0;
-        while self.memory.has_too_many_rows(self.spill.filter_bytes())
+        while self.memory.has_too_many_rows(self.spill.index_bytes())
             && self.spill.has_disk()
             && self.trouble.is_none()
             && visited < STEP_ROWS
@@ -79,7 +79,7 @@ impl Join {
             if rows > 0 {
                 let spilled = self.with_table(number, |join, table| join.spill_half(number, table, journal));
                 self.trouble = spilled.err().map(Trouble::passing);
-                self.spill.fit_filters(self.memory.filter_allowance());
+                self.spill.fit_filters(self.memory.index_allowance());
             }
             visited += rows + 1;
         }

@@ -231,7 +231,7 @@ impl Engine {
         if !same_columns {
             saved.runs.move_segments(std::array::from_fn(|column| Some((*old_columns.get(column)?)? as u8)));
         }
-        engine.join.spill.open(saved.runs, engine.join.memory.filter_allowance())?;
+        engine.join.spill.open(saved.runs, engine.join.memory.index_allowance())?;
 
         let counted_on = Terms { pairing: saved.pairing, clock: saved.clock };
         let mut rows = Vec::new();

@@ -58,8 +58,4 @@ impl Filter {
         let lines = self.lines.chunks(2).map(|pair| pair[0] | pair[pair.len() - 1]).collect();
         Self { lines, unfolded_lines: self.unfolded_lines, folds: self.folds + 1 }
     }
-
-    pub fn bytes(&self) -> usize {
-        size_of_val(&self.lines[..])
-    }
 }

@@ -66,8 +66,8 @@ pub struct Spill {
     pub ids: Vec<Run>,
     timers: Vec<Timers>,
     merging: Merging,
-    /// The sum of the runs' `filter_bytes`.
-    filter_bytes: usize,
+    /// The sum of the runs' `index_bytes`.
+    index_bytes: usize,
     buffer: Vec<u8>,
 }
 
@@ -92,8 +92,8 @@ impl Spill {
         self.entries().map(|run| run.bytes).sum()
     }
 
-    pub fn filter_bytes(&self) -> usize {
-        self.filter_bytes
+    pub fn index_bytes(&self) -> usize {
+        self.index_bytes
     }
 
     pub fn holders(&self) -> impl Iterator<Item = &Holders> {
@@ -106,14 +106,20 @@ impl Spill {
     }
 
     fn note_change(&mut self) {
-        self.filter_bytes = self.ids.iter().map(|run| run.filter_bytes).sum();
+        self.index_bytes = self.ids.iter().map(|run| run.index_bytes).sum();
         self.merging.has_news = true;
     }
 
-    /// Folds the largest filters until all fit. Lookups then read more blocks in vain.
+    /// Folds the largest filters until the indexes fit. Lookups then read more blocks in vain.
     pub fn fit_filters(&mut self, bytes: usize) {
-        while self.filter_bytes > bytes
-            && self.ids.iter_mut().max_by_key(|run| run.filter_bytes).is_some_and(Run::fold_filters)
+        while self.index_bytes > bytes
+            && self
+                .ids
+                .iter_mut()
+                .filter(|run| run.can_fold())
+                .max_by_key(|run| run.index_bytes)
+                .map(Run::fold_filters)
+                .is_some()
         {
             self.note_change();
         }
@@ -132,9 +138,9 @@ impl Spill {
             self.ids.push(self.new_run(0)?);
         }
         let run = self.ids.last_mut().expect("one has just been added");
-        let before = run.filter_bytes;
+        let before = run.index_bytes;
         run.append_ids(table, rows, pending)?;
-        self.filter_bytes += run.filter_bytes - before;
+        self.index_bytes += run.index_bytes - before;
         Ok(())
     }
 
@@ -229,11 +235,11 @@ impl Spill {
         })
     }
 
-    pub fn open(&mut self, manifest: Manifest, filter_bytes: usize) -> Result<(), DiskError> {
+    pub fn open(&mut self, manifest: Manifest, index_bytes: usize) -> Result<(), DiskError> {
         for entry in manifest.ids {
             self.ids.push(Run::open(self.disk(), entry)?);
             self.note_change();
-            self.fit_filters(filter_bytes);
+            self.fit_filters(index_bytes);
         }
         for entry in manifest.timers {
             self.timers.push(Timers::new(Run::open(self.disk(), entry)?));

@@ -11,8 +11,8 @@ const FAN_IN: usize = 4;
 const MAX_FAN_IN: usize = 64;
 /// No run grows past an eighth of the allowance, and that much is left free for writing the next.
 const RUNS_IN_ALLOWANCE: u64 = 8;
-/// A merge holds a 256th of its runs in memory.
-const MAX_RUN_BYTES: u64 = 4 << 30;
+/// A merge takes an eighth of this in memory: the new run's index, and one table's rows.
+const MAX_RUN_BYTES: u64 = 2 << 30;
 /// A run expires whole, so it covers at most a fifth of the time for which ids are kept.
 const RUNS_IN_KEEP: Seconds = 5;
 
@@ -63,23 +63,22 @@ pub fn plan(runs: [&[&RunEntry]; 2], limits: &Limits) -> Option<Plan> {
     kinds().find_map(|(kind, runs)| Some(Plan { kind, runs: similar_runs(runs, limits)?, thin: None }))
 }
 
-/// The most neighbours whose merge is within the limits, and at least thrice as large as each.
+/// The most neighbours whose merge is within the limits, and thrice as large as each. Where a limit
+/// ends the row of neighbours, half as large again will do.
 fn similar_runs(runs: &[&RunEntry], limits: &Limits) -> Option<Range<usize>> {
     let max_bytes = MAX_RUN_BYTES.min(limits.disk_bytes / RUNS_IN_ALLOWANCE);
-    let mut best = 0..0;
-    for start in 0..runs.len() {
+    let mut worthwhile = Vec::new();
+    for (start, first) in runs.iter().enumerate() {
         let (mut bytes, mut largest) = (0, 0);
-        for (run, end) in runs[start..].iter().take(MAX_FAN_IN).zip(start + 1..) {
-            (bytes, largest) = (bytes + run.bytes, largest.max(run.bytes));
-            if bytes > max_bytes
-                || run.contents.kept_from.1.abs_diff(runs[start].contents.kept_from.1) > limits.keep / RUNS_IN_KEEP
-            {
+        for (run, end) in runs[start..].iter().take(MAX_FAN_IN).zip(start..) {
+            let span = run.contents.kept_from.1.abs_diff(first.contents.kept_from.1);
+            if bytes + run.bytes > max_bytes || span > limits.keep / RUNS_IN_KEEP {
+                worthwhile.extend((end > start + 1 && 2 * bytes >= 3 * largest).then_some(start..end));
                 break;
             }
-            if bytes >= 3 * largest && end - start > best.len() {
-                best = start..end;
-            }
+            (bytes, largest) = (bytes + run.bytes, largest.max(run.bytes));
+            worthwhile.extend((end + 1 >= start + FAN_IN && bytes >= 3 * largest).then_some(start..end + 1));
         }
     }
-    (best.len() >= FAN_IN).then_some(best)
+    worthwhile.into_iter().max_by_key(Range::len)
 }

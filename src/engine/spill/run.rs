@@ -19,6 +19,7 @@ use crate::engine::MAX_SEGMENTS;
 use crate::engine::catalog::UNRECORDED;
 
 pub const BLOCK_RECORDS: usize = 128;
+const MAX_FOLDS: u32 = 4;
 /// An index is read in pieces of this size, since each may be a request to a bucket.
 const INDEX_PIECE_BYTES: usize = 8 << 20;
 
@@ -73,8 +74,9 @@ struct PartHeader {
 pub struct Run {
     pub entry: RunEntry,
     pub parts: Vec<Option<Arc<Part>>>,
-    pub filter_bytes: usize,
-    /// That of its filters that is folded most.
+    /// Of its fences and filters.
+    pub index_bytes: usize,
+    /// How often its filters are folded.
     pub folds: u32,
     file: Arc<dyn DiskFile>,
 }
@@ -82,6 +84,10 @@ pub struct Run {
 impl Part {
     fn offset(&self, block: usize) -> u64 {
         block.checked_sub(1).map_or(self.start, |before| self.fences[before].end)
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.fences[..]) + size_of_val(&self.filter.lines[..])
     }
 
     fn checksum(&self) -> u64 {
@@ -94,7 +100,7 @@ impl Run {
     pub fn create(disk: &dyn Disk, extension: &str, folds: u32) -> Result<Self, DiskError> {
         let file = disk.create(extension)?;
         let entry = RunEntry { name: file.name().into(), ..RunEntry::default() };
-        Ok(Self { entry, parts: Vec::new(), filter_bytes: 0, folds, file })
+        Ok(Self { entry, parts: Vec::new(), index_bytes: 0, folds, file })
     }
 
     pub fn is_sealed(&self) -> bool {
@@ -107,8 +113,7 @@ impl Run {
 
     fn set_part(&mut self, number: usize, part: Part) {
         self.parts.resize(self.parts.len().max(number + 1), None);
-        self.filter_bytes =
-            self.filter_bytes + part.filter.bytes() - self.part(number).map_or(0, |old| old.filter.bytes());
+        self.index_bytes = self.index_bytes + part.bytes() - self.part(number).map_or(0, Part::bytes);
         self.folds = self.folds.max(part.filter.folds);
         self.parts[number] = Some(Arc::new(part));
     }
@@ -169,7 +174,7 @@ impl Run {
     pub fn open(disk: &dyn Disk, entry: RunEntry) -> Result<Self, DiskError> {
         let file = disk.open(&entry.name, entry.bytes)?;
         let unread = entry.index_at.unwrap_or(entry.bytes)..entry.bytes;
-        let mut run = Self { entry, parts: Vec::new(), filter_bytes: 0, folds: 0, file: file.clone() };
+        let mut run = Self { entry, parts: Vec::new(), index_bytes: 0, folds: 0, file: file.clone() };
         let piece = INDEX_PIECE_BYTES.min((unread.end - unread.start) as usize);
         let mut index = BufReader::with_capacity(piece, Stretch { file: &*file, unread });
         while !index.buffer().is_empty() || !index.get_ref().unread.is_empty() {
@@ -179,18 +184,22 @@ impl Run {
         Ok(run)
     }
 
-    /// Halves the memory of the filters. False if they are as small as they get.
-    pub fn fold_filters(&mut self) -> bool {
-        let before = self.filter_bytes;
+    /// Past this, a filter lets nearly every id through, and is smaller than the fences.
+    pub fn can_fold(&self) -> bool {
+        self.folds < MAX_FOLDS
+    }
+
+    /// Halves the memory of the filters.
+    pub fn fold_filters(&mut self) {
+        self.folds += 1;
         for (number, part) in self.parts.clone().into_iter().enumerate() {
-            if let Some(part) = part.filter(|part| part.filter.lines.len() > 1) {
+            if let Some(part) = part.filter(|part| part.filter.folds < self.folds) {
                 self.set_part(
                     number,
                     Part { start: part.start, fences: part.fences.clone(), filter: part.filter.folded() },
                 );
             }
         }
-        self.filter_bytes < before
     }
 
     /// Reads neighbouring blocks of a part at once.
