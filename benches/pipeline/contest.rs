@@ -11,7 +11,7 @@ use crate::support::broker::Broker;
 use crate::support::metrics::Metrics;
 use crate::support::process::output;
 use crate::support::service::Service;
-use crate::support::{eventually, expect, http};
+use crate::support::{eventually, expect, fetched, http};
 use crate::workload::{Totals, Workload};
 
 pub const NO_CHECKPOINTS: &str = "checkpoint_interval = '1d'";
@@ -45,6 +45,15 @@ pub fn run_peer(command: &mut Command, totals: Totals) -> Pass {
         );
     }
     claim.pass
+}
+
+/// A peer from `benches/peers/jvm`, which warms up on the first workload and is timed on the second.
+pub fn jvm(broker: &Broker, peer: &str, arguments: &[&str], workloads: [&Workload; 2], totals: Totals) -> Pass {
+    let (built, state) = (fetched(peer).display().to_string(), TempDir::new().unwrap());
+    let mut command = Command::new("java");
+    command.args(["-XX:+UseParallelGC", "-XX:+UseTransparentHugePages", "-cp", &format!("{built}:{built}/*")]);
+    command.args(arguments).arg(state.path()).arg(&broker.address);
+    run_peer(command.args(workloads.into_iter().flat_map(Workload::topics)), totals)
 }
 
 pub fn bare(broker: &Broker, workload: &Workload, totals: Totals) -> Pass {
@@ -88,7 +97,7 @@ pub struct Run {
     pub service: Service,
     /// While it catches up.
     pub scrape_every: Duration,
-    state: TempDir,
+    pub state: TempDir,
 }
 
 impl Run {

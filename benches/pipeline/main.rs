@@ -1,6 +1,7 @@
 //! Benchmarks on a real broker. `docs/benchmarks.md` has the method and the figures.
 
 mod contest;
+mod disk;
 mod files;
 mod live;
 mod rates;
@@ -16,10 +17,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Benchmark = (&'static str, fn(&Broker));
 
-const BENCHMARKS: [Benchmark; 12] = [
+const BENCHMARKS: [Benchmark; 13] = [
     ("features", rates::features),
     ("checkpoints", rates::checkpoints),
     ("peers", rates::peers),
+    ("disk", disk::disk),
     ("formats", rates::formats),
     ("shapes", rates::shapes),
     ("expiry", state::expiry),

@@ -2,13 +2,14 @@
 
 use std::process::Command;
 
-use crate::contest::{Contestant, NO_CHECKPOINTS, Run, bare, compare, run_peer, streameval};
+use crate::contest::{Contestant, NO_CHECKPOINTS, Run, bare, compare, jvm, run_peer, streameval};
 use crate::rounds;
 use crate::support::broker::Broker;
 use crate::support::{fetched, project};
 use crate::workload::{Format, Workload, registry};
 
 const IDS: u64 = 10_000_000;
+const LARGE_HEAP: [&str; 2] = ["-Xms6g", "-Xmx6g"];
 
 pub fn features(broker: &Broker) {
     let workload = Workload::new("main", IDS);
@@ -53,24 +54,7 @@ pub fn peers(broker: &Broker) {
 
     let (clean, warm_up) = (&clean, &warm_up);
     let java = |peer: &'static str, arguments: &'static [&'static str]| {
-        Box::new(move || {
-            let (built, state) = (fetched(peer).display().to_string(), tempfile::tempdir().unwrap());
-            let mut command = Command::new("java");
-            command
-                .args([
-                    "-Xms6g",
-                    "-Xmx6g",
-                    "-XX:+UseParallelGC",
-                    "-XX:+UseTransparentHugePages",
-                    "-cp",
-                    &format!("{built}:{built}/*"),
-                ])
-                .args(arguments);
-            run_peer(
-                command.arg(state.path()).arg(&broker.address).args(warm_up.topics()).args(clean.topics()),
-                clean_totals,
-            )
-        })
+        Box::new(move || jvm(broker, peer, &[&LARGE_HEAP, arguments].concat(), [warm_up, clean], clean_totals))
     };
     let python = |kind: &'static str| {
         Box::new(move || {
@@ -89,7 +73,7 @@ pub fn peers(broker: &Broker) {
         ("Bare consume loop", Box::new(|| bare(broker, &workload, totals))),
         ("Python, dict and counters", python("counters")),
         ("Python, River", python("river")),
-        ("Flink, heap state", java("flink", &["FlinkJob"])),
+        ("Flink, heap state", java("flink", &["FlinkJob", "heap"])),
         ("Kafka Streams, in-memory store", java("streams", &["StreamsJob", "memory"])),
     ];
     compare("Peers", rounds(), &contestants);

@@ -27,6 +27,8 @@ pub struct Workload {
     pub seconds: u64,
     /// Outcomes come after between half and one and a half times this.
     pub delay_seconds: u64,
+    /// Takes the place of `delay_seconds` for every tenth id.
+    pub late_seconds: Option<u64>,
     pub partitions: i32,
     pub batch: u32,
     pub features: usize,
@@ -67,6 +69,7 @@ impl Workload {
             ids,
             seconds: 3000,
             delay_seconds: 600,
+            late_seconds: None,
             partitions: 6,
             batch: 1000,
             features: 0,
@@ -216,7 +219,8 @@ impl Workload {
             totals.pairs += stream as u64;
             totals.right += u64::from(stream == 1 && case.actual == case.predicted);
         };
-        let start_ms = (u64::from(now()) - self.seconds - 2 * self.delay_seconds) * 1000;
+        let late_seconds = self.late_seconds.unwrap_or(self.delay_seconds);
+        let start_ms = (u64::from(now()) - self.seconds - 2 * self.delay_seconds.max(late_seconds)) * 1000;
         let mut waiting = BTreeMap::<u64, Vec<u64>>::new();
         for number in 0..=self.ids {
             let ms = start_ms + number * self.seconds * 1000 / self.ids;
@@ -227,8 +231,9 @@ impl Workload {
             if number < self.ids {
                 let case = self.case(number);
                 send(0, &case, ms);
+                let delay_seconds = if number % 10 == 0 { late_seconds } else { self.delay_seconds };
                 waiting
-                    .entry((ms + (case.delay_share * self.delay_seconds as f64 * 1000.0) as u64) / 100 * 100)
+                    .entry((ms + (case.delay_share * delay_seconds as f64 * 1000.0) as u64) / 100 * 100)
                     .or_default()
                     .push(number);
             }

@@ -1,3 +1,4 @@
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.Map;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
@@ -14,35 +15,43 @@ import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 import org.apache.flink.util.Collector;
 
 /**
- * FlinkJob STATE_FOLDER BROKERS TOPICS...
+ * FlinkJob heap|rocksdb STATE_FOLDER BROKERS TOPICS...
  *
- * <p>One source for both topics, one shuffle by id, heap state that is cleared as soon as it is
+ * <p>One source for both topics, one shuffle by id, state that is cleared as soon as it is
  * matched, object reuse, no timers, and a checkpoint a minute.
  */
 public final class FlinkJob {
     public static void main(String[] arguments) throws Exception {
-        Counts.measure((predictions, outcomes) -> run(arguments, predictions, outcomes), Arrays.copyOfRange(arguments, 2, 6));
+        Counts.measure((predictions, outcomes) -> run(arguments, predictions, outcomes), Arrays.copyOfRange(arguments, 3, 7));
     }
 
     private static void run(String[] arguments, String... topics) throws Exception {
         Configuration settings = Configuration.fromMap(Map.of(
                 "state.backend.type", "hashmap",
                 "execution.checkpointing.interval", "60s",
-                "execution.checkpointing.dir", "file://" + arguments[0],
+                "execution.checkpointing.dir", "file://" + arguments[1],
                 "execution.checkpointing.checkpoints-after-tasks-finish", "false",
                 "pipeline.object-reuse", "true",
                 "pipeline.generic-types", "false",
                 "restart-strategy.type", "none",
                 "rest.bind-address", "127.0.0.1"));
-        var environment = StreamExecutionEnvironment.createLocalEnvironment(Runtime.getRuntime().availableProcessors(), settings);
+        int parallelism = Runtime.getRuntime().availableProcessors();
+        WatermarkStrategy<Event> watermarks = WatermarkStrategy.noWatermarks();
+        if (arguments[0].equals("rocksdb")) {
+            settings.addAll(Rocks.settings(arguments[1], parallelism));
+            // Otherwise the topic with the smaller records runs ahead, and prompt outcomes wait on disk too.
+            watermarks = WatermarkStrategy.<Event>forMonotonousTimestamps()
+                    .withWatermarkAlignment("topics", Duration.ofSeconds(120), Duration.ofMillis(200));
+        }
+        var environment = StreamExecutionEnvironment.createLocalEnvironment(parallelism, settings);
         KafkaSource<Event> source = KafkaSource.<Event>builder()
-                .setBootstrapServers(arguments[1])
+                .setBootstrapServers(arguments[2])
                 .setTopics(topics)
                 .setBounded(OffsetsInitializer.latest())
                 .setProperty("max.poll.records", "10000")
                 .setValueOnlyDeserializer(new Json())
                 .build();
-        environment.fromSource(source, WatermarkStrategy.noWatermarks(), "events")
+        environment.fromSource(source, watermarks, "events")
                 .keyBy(event -> event.id)
                 .process(new Join())
                 .sinkTo(new DiscardingSink<>());
