@@ -13,6 +13,9 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.KeyedProcessFunction;
 import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 import org.apache.flink.util.Collector;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
 /**
  * FlinkJob heap|rocksdb STATE_FOLDER BROKERS TOPICS...
@@ -37,25 +40,49 @@ public final class FlinkJob {
                 "rest.bind-address", "127.0.0.1"));
         int parallelism = Runtime.getRuntime().availableProcessors();
         WatermarkStrategy<Event> watermarks = WatermarkStrategy.noWatermarks();
-        if (arguments[0].equals("rocksdb")) {
+        boolean rocksdb = arguments[0].equals("rocksdb");
+        if (rocksdb) {
             settings.addAll(Rocks.settings(arguments[1], parallelism));
             // Otherwise the topic with the smaller records runs ahead, and prompt outcomes wait on disk too.
             watermarks = WatermarkStrategy.<Event>forMonotonousTimestamps()
-                    .withWatermarkAlignment("topics", Duration.ofSeconds(120), Duration.ofMillis(200));
+                    .withWatermarkAlignment("topics", Duration.ofSeconds(120), Duration.ofMillis(200))
+                    .withIdleness(Duration.ofSeconds(5));
         }
         var environment = StreamExecutionEnvironment.createLocalEnvironment(parallelism, settings);
-        KafkaSource<Event> source = KafkaSource.<Event>builder()
+        var source = KafkaSource.<Event>builder()
                 .setBootstrapServers(arguments[2])
                 .setTopics(topics)
-                .setBounded(OffsetsInitializer.latest())
                 .setProperty("max.poll.records", "10000")
-                .setValueOnlyDeserializer(new Json())
-                .build();
-        environment.fromSource(source, watermarks, "events")
+                .setValueOnlyDeserializer(new Json());
+        // Alignment fails when it pauses a partition that a bounded source has finished, so that job is stopped from here.
+        if (!rocksdb) source.setBounded(OffsetsInitializer.latest());
+        environment.fromSource(source.build(), watermarks, "events")
                 .keyBy(event -> event.id)
                 .process(new Join())
                 .sinkTo(new DiscardingSink<>());
-        environment.execute();
+        if (!rocksdb) {
+            environment.execute();
+            return;
+        }
+        long events = count(arguments[2], topics);
+        var job = environment.executeAsync();
+        var result = job.getJobExecutionResult();
+        while (Counts.EVENTS.sum() < events) {
+            if (result.isDone()) throw new IllegalStateException("the job has ended early: " + result.get());
+            Thread.sleep(50);
+        }
+        job.cancel();
+        result.exceptionally(cancelled -> null).get();
+    }
+
+    private static long count(String brokers, String... topics) {
+        var bytes = new ByteArrayDeserializer();
+        try (var consumer = new KafkaConsumer<>(Map.<String, Object>of("bootstrap.servers", brokers), bytes, bytes)) {
+            var partitions = Arrays.stream(topics)
+                    .flatMap(topic -> consumer.partitionsFor(topic).stream())
+                    .map(partition -> new TopicPartition(partition.topic(), partition.partition()));
+            return consumer.endOffsets(partitions.toList()).values().stream().mapToLong(Long::longValue).sum();
+        }
     }
 
     private static final class Json extends AbstractDeserializationSchema<Event> {
