@@ -1,6 +1,7 @@
 //! Benchmarks on a real broker. `docs/benchmarks.md` has the method and the figures.
 
 mod contest;
+mod disk;
 mod files;
 mod held;
 mod live;
@@ -21,6 +22,7 @@ const BENCHMARKS: [Benchmark; 13] = [
     ("features", rates::features),
     ("checkpoints", rates::checkpoints),
     ("peers", rates::peers),
+    ("disk", disk::disk),
     ("formats", rates::formats),
     ("shapes", rates::shapes),
     ("expiry", state::expiry),
