@@ -43,6 +43,7 @@ pub fn run(Options { files }: &Options) -> Result<()> {
     let before = Report::of_accounts(&task.rules, &[engine.board()]).ledger;
 
     let mut counter = load(files, (&config, &task, &as_in_files), progress, engine)?;
+    eprintln!("Learning the baselines");
     let (mut detector, minutes) = (Detector::default(), counter.seal());
     detector.read_shards(&task, &[&minutes], false);
     for (stream, position) in Stream::ALL.into_iter().zip(detector.position()) {
@@ -51,6 +52,7 @@ pub fn run(Options { files }: &Options) -> Result<()> {
     if lock.is_none() {
         exclude_services(&config, &task, &*store)?;
     }
+    eprintln!("Storing the state");
     save(&mut counter, &detector, &mut archive, &*store)?;
     let after = Report::of_accounts(&task.rules, &[counter.engine.board()]).ledger;
     print(&summary(&before, &after, &store.location()))

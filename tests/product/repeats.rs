@@ -1,7 +1,11 @@
 //! Ids that are scored more than once.
 
-use crate::harness::{Kafka, NOW, Pipeline};
+use fastrand::Rng;
+use proptest::prelude::*;
 use streameval::engine::Stream;
+
+use crate::harness::{Kafka, NOW, Pipeline, seeded};
+use crate::support::model::{Event, Setting};
 
 const DAY: u32 = 86_400;
 
@@ -28,7 +32,7 @@ fn a_model_that_is_right_on_400_days_is_right_in_any_order_of_reading() {
     let at = |day: u32| NOW - (400 - day) * DAY;
     let mut events: Vec<_> = (0..400).flat_map(|day| [(true, day), (false, day)]).collect();
     for memory in [usize::MAX, 0] {
-        fastrand::Rng::with_seed(memory as u64).shuffle(&mut events);
+        Rng::with_seed(memory as u64).shuffle(&mut events);
         let mut pipeline = Pipeline::new("windows = ['500d']").spilling(memory);
         for &(is_prediction, day) in &events {
             if is_prediction {
@@ -117,5 +121,40 @@ fn past_its_limit_an_id_gives_up_its_oldest_prediction_unless_that_still_waits()
         (0..1100).for_each(|turn| _ = pipeline.predict(prediction(1, NOW - (1100 - turn) * 400)));
         assert_eq!(figures(&mut pipeline, [PENDING, "forgotten_early_total", limited]), expected);
         assert_eq!(figures(pipeline.predict(prediction(1, NOW - 1100 * 400)), [DUPLICATES]), [1.0]);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(150))]
+
+    /// One id, two models that score it up to twelve times each, and some predictions without a time.
+    #[test]
+    fn any_history_of_one_id_counts_as_in_the_naive_model(seed: u64, horizon in 50..2000_u32, untimed_share in 0..3_u8) {
+        let (mut rng, setting) = (Rng::with_seed(seed), Setting { horizon, ..Setting::WEEK });
+        let mut events = Vec::new();
+        for (step, model) in (0..12).flat_map(|step| [None, Some(0), Some(1)].map(|model| (step, model))) {
+            let event = Event { id: 1, at: NOW - 2000 + step * 100 + rng.u32(..3) * 25, class: rng.u8(..2), model };
+            let is_untimed = model.is_some() && rng.u8(..2) < untimed_share;
+            events.extend(rng.bool().then_some((event, is_untimed)));
+        }
+        let is_sent_again = |(event, is_untimed): &(Event, bool)| {
+            let has_outcome_since = |at| events.iter().any(|(other, _)| other.model.is_none() && at < other.at && other.at < event.at);
+            let is_same = |other: &Event| (other.model, other.class) == (event.model, event.class);
+            *is_untimed && events.iter().any(|(other, _)| is_same(other) && other.at < event.at && !has_outcome_since(other.at))
+        };
+        let counting: Vec<_> = events.iter().filter(|event| !is_sent_again(event)).map(|(event, _)| event.clone()).collect();
+
+        rng.shuffle(&mut events);
+        let mut pipeline = Pipeline::new(&setting.toml());
+        for (event, is_untimed) in &events {
+            let stream = if event.model.is_some() { Stream::Predictions } else { Stream::Outcomes };
+            let payload = if *is_untimed { event.json().replace("timestamp", "unread") } else { event.json() };
+            pipeline.send(stream, payload, &Kafka { timestamp: Some(event.at), ..Kafka::default() });
+        }
+        let metrics = pipeline.metrics();
+        prop_assert_eq!(metrics.cells(r#"window="1h""#), setting.cells(&counting, 0..=NOW));
+        let made = counting.iter().filter(|event| event.model.is_some()).count() as f64;
+        prop_assert_eq!(metrics.sum(r#"predictions{window="1h"}"#), made);
+        prop_assert_eq!(metrics.sum(PENDING) + metrics.sum(PAIRS), made);
     }
 }

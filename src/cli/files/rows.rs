@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
@@ -69,6 +69,9 @@ pub fn read(path: &Path, task: &Task, streams: &[Stream], outcomes: Outcomes, in
         let size = file.metadata().ok().filter(std::fs::Metadata::is_file).map(|metadata| metadata.len());
         (printable(&path.display().to_string()), Box::new(file), size)
     };
+    if intake.is_import {
+        eprintln!("Reading {name}");
+    }
     let template =
         if size.is_some() { "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left" } else { "{msg} {spinner} {bytes}" };
     let bar = size
@@ -137,6 +140,10 @@ impl LineSink for Rows<'_> {
             self.intake.settle()?;
             if self.intake.is_import && self.usable / PACK_EVERY > self.settled / PACK_EVERY {
                 self.intake.engine.pack_minutes();
+                // A log gets no progress bar.
+                if !std::io::stderr().is_terminal() {
+                    eprintln!("  {} rows", count(self.usable as f64));
+                }
             }
             self.settled = self.usable;
         }

@@ -8,7 +8,8 @@ use super::table::Table;
 use crate::engine::journal::Journal;
 use crate::engine::{Seconds, Stream};
 
-/// Bounds the work per event. Past it, an outcome that decides nothing makes room for the next.
+/// Bounds the work per event. An id that was scored again has two more for each prediction. Past that,
+/// an outcome that decides nothing makes room for the next.
 const MAX_OUTCOMES: usize = 400;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,9 +27,9 @@ pub struct Case {
     /// From the earliest to the latest.
     pub outcomes: Vec<Outcome>,
     /// Loaded only for an id that was scored again.
-    series: Series,
-    /// By position in `positions`, while a change is made.
-    standings_before: Vec<Standing>,
+    pub series: Series,
+    /// With their positions, while a change is made.
+    standings_before: Vec<(usize, Standing)>,
 }
 
 impl Case {
@@ -61,12 +62,17 @@ impl Case {
             flags |= row.flags;
         }
         if self.outcomes.len() > 1 {
-            self.outcomes.sort_unstable_by_key(|outcome| outcome.at);
+            self.outcomes.sort_by_key(|outcome| outcome.at);
         }
+        self.series.times.clear();
         if flags & RESCORED != 0 {
-            let rows = self.positions.iter().map(|&position| &table.rows[position]);
-            self.series.load(rows.filter(|row| row.flags & RESCORED != 0), &self.outcomes);
+            self.series.load(table, &self.positions, &self.outcomes);
         }
+    }
+
+    #[inline(always)]
+    fn is_rescored(&self) -> bool {
+        !self.series.times.is_empty()
     }
 
     /// Loads in turn each id that has a row before `end`.
@@ -105,6 +111,9 @@ impl Case {
 
     #[inline(always)]
     pub fn has_lone_outcome(&self, table: &Table, pairing: &Pairing) -> bool {
+        if self.is_rescored() {
+            return self.series.misses_an_outcome(&self.outcomes, pairing.horizon);
+        }
         self.outcomes.iter().any(|&outcome| !self.is_reached(table, outcome, pairing))
     }
 
@@ -151,31 +160,37 @@ impl Case {
         position
     }
 
-    /// Journals what `edit` does to each prediction. True if one of them got its first outcome.
+    /// Journals what `edit`, for an event at this time, does to the predictions known. True if one of
+    /// them got its first outcome.
     #[inline(always)]
     pub fn change(
         &mut self,
-        table: &mut Table,
+        (table, at): (&mut Table, Seconds),
         terms: &Terms,
         journal: &mut Journal,
         edit: impl FnOnce(&mut Self, &mut Table, &mut Journal),
     ) -> bool {
         let mut standings = std::mem::take(&mut self.standings_before);
-        standings.clear();
+        let is_narrowed = self.is_rescored() && !self.series.has_echoes;
         for &position in &self.positions {
-            standings.push(self.standing(&table.rows[position], terms));
+            let row = &table.rows[position];
+            if row.has_prediction() && !(is_narrowed && row.flags & RESCORED != 0) {
+                standings.push((position, self.standing(row, terms)));
+            }
+        }
+        if is_narrowed {
+            let affected = self.series.affected_at(at, &self.outcomes);
+            standings.extend(affected.map(|position| (position, self.standing(&table.rows[position], terms))));
         }
         edit(self, table, journal);
         self.reload(table);
         let mut has_answered = false;
-        for (index, &position) in self.positions.iter().enumerate() {
-            if table.rows[position].has_prediction() {
-                let before = standings.get(index).unwrap_or(&Standing::UNREAD);
-                let after = self.standing(&table.rows[position], terms);
-                has_answered |= before.answer.is_none() && after.answer.is_some();
-                settle(table, position, before, &after, terms, journal);
-            }
+        for (position, before) in &standings {
+            let after = self.standing(&table.rows[*position], terms);
+            has_answered |= before.answer.is_none() && after.answer.is_some();
+            settle(table, *position, before, &after, terms, journal);
         }
+        standings.clear();
         self.standings_before = standings;
         has_answered
     }
@@ -196,11 +211,11 @@ impl Case {
         // A repeat at another time says nothing new, but it can still move a pair or outrank a correction.
         let repeat = !self.outcomes.is_empty() && self.outcomes.iter().all(|known| known.class == outcome.class);
         let mut replaced = self.outcomes.iter().find(|known| known.at == outcome.at).copied();
-        if replaced.is_none() && self.outcomes.len() >= MAX_OUTCOMES {
+        if replaced.is_none() && self.outcomes.len() >= MAX_OUTCOMES + 2 * self.series.times.len() {
             replaced = self.spare_outcome(table, terms);
         }
         let has_answered = self.change(
-            table,
+            (table, outcome.at),
             terms,
             journal,
             #[inline(always)]
@@ -222,18 +237,12 @@ impl Case {
         !repeat || has_answered
     }
 
-    /// The times of the outcomes that decide something for the predictions known, sorted.
-    pub fn deciding_times(&self, table: &Table, terms: &Terms) -> Vec<Seconds> {
-        let deciding = self.predictions(table).flat_map(|row| self.standing(row, terms).deciding_outcomes());
-        let mut times: Vec<_> = deciding.map(|outcome| outcome.at).collect();
-        times.sort_unstable();
-        times
-    }
-
     /// The first and the last stay, for predictions that are yet to be read.
     #[cold]
     fn spare_outcome(&self, table: &Table, terms: &Terms) -> Option<Outcome> {
-        let deciding = self.deciding_times(table, terms);
+        let deciding = self.predictions(table).flat_map(|row| self.standing(row, terms).deciding_outcomes());
+        let mut deciding: Vec<_> = deciding.map(|outcome| outcome.at).collect();
+        deciding.sort_unstable();
         let inner = &self.outcomes[1..self.outcomes.len() - 1];
         inner.iter().find(|outcome| deciding.binary_search(&outcome.at).is_err()).copied()
     }

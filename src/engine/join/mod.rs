@@ -82,7 +82,11 @@ impl Join {
             expired_before: 0,
             nameless: 0,
             memory: Memory { rows: 0, ahead_bytes: 0, allowance_bytes: usize::MAX },
-            repeats: Repeats { rescore_after: rules.rescore_after, useless_before: 0 },
+            repeats: Repeats {
+                rescore_after: rules.rescore_after,
+                useless_before: 0,
+                keep_step: rules.keep() / 32 + 1,
+            },
             keep: rules.keep(),
             reach: rules.reach(),
             next_to_expire: 0,

@@ -17,6 +17,8 @@ pub struct Repeats {
     pub rescore_after: Option<Seconds>,
     /// Predictions from before this time can change no window, though their id is still being scored.
     pub useless_before: Seconds,
+    /// An id that is scored again is kept from a multiple of this, so that its rows are seldom all written to.
+    pub keep_step: Seconds,
 }
 
 impl Case {
@@ -51,7 +53,8 @@ impl Case {
         if self.predictions(table).count() >= MAX_PREDICTIONS && self.oldest_settled(table, terms).is_none() {
             return Added::NoRoom;
         }
-        let counts = self.rescore(table, event, terms, journal);
+        let kept_from = event.kept_from.checked_next_multiple_of(repeats.keep_step).unwrap_or(event.kept_from);
+        let counts = self.rescore(table, Row { flags: event.flags | RESCORED, kept_from, ..*event }, terms, journal);
         self.trim(table, terms, repeats.useless_before, journal);
         if counts { Added::News } else { Added::Duplicate }
     }
@@ -75,9 +78,14 @@ impl Case {
     }
 
     /// False if the event is an echo that does not count, so far.
-    fn rescore(&mut self, table: &mut Table, event: &Row, terms: &Terms, journal: &mut Journal) -> bool {
-        let mut event = Row { flags: event.flags | RESCORED, ..*event };
-        self.change(table, terms, journal, |case, table, journal| {
+    fn rescore(&mut self, table: &mut Table, mut event: Row, terms: &Terms, journal: &mut Journal) -> bool {
+        let (at, mut placed) = (event.predicted_at, 0);
+        let may_become_echo = |row: &Row| row.flags & UNTIMED != 0 && row.predicted_at > at;
+        let makes_echoes = self.predictions(table).any(may_become_echo);
+        self.series.has_echoes |= makes_echoes;
+        let is_after_all = self.outcomes.last().is_none_or(|last| last.at < at)
+            && self.series.times.last().is_some_and(|&last| last < at);
+        let mut insert = |case: &mut Self, table: &mut Table, journal: &mut Journal| {
             for &position in &case.positions {
                 let known = table.rows[position];
                 if !known.has_prediction() || known.version != event.version {
@@ -92,9 +100,18 @@ impl Case {
                     table.rows[position].flags = flags;
                 }
             }
-            case.put_prediction(table, &event, journal);
-        });
-        self.standing(&event, terms) != Standing::UNREAD
+            placed = case.put_prediction(table, &event, journal);
+        };
+        // The usual case, in which no other prediction changes.
+        if is_after_all {
+            insert(self, table, journal);
+            self.reload(table);
+        } else {
+            self.change((table, at), terms, journal, insert);
+        }
+        let standing = self.standing(&event, terms);
+        settle(table, placed, &Standing::UNREAD, &standing, terms, journal);
+        standing != Standing::UNREAD
     }
 
     /// The position of the id's oldest prediction, unless the clock has yet to count it.
@@ -117,14 +134,13 @@ impl Case {
             has_trimmed = true;
         }
         if has_trimmed {
-            let first = self.predictions(table).map(|row| row.predicted_at).min().unwrap_or(0);
-            let deciding = self.deciding_times(table, terms);
+            let firsts = self.series.firsts().map(|position| &table.rows[position]);
+            let reach_back = |row: &Row| if row.flags & FOLLOWS == 0 { terms.pairing.horizon } else { 0 };
+            let firsts = firsts.chain(self.predictions(table).filter(|row| row.flags & RESCORED == 0));
+            let taken_from = firsts.map(|row| row.predicted_at.saturating_sub(reach_back(row))).min().unwrap_or(0);
             for &position in &self.positions {
                 let row = table.rows[position];
-                if row
-                    .outcome()
-                    .is_some_and(|outcome| outcome.at < first && deciding.binary_search(&outcome.at).is_err())
-                {
+                if row.outcome().is_some_and(|outcome| outcome.at < taken_from) {
                     journal.holders.count_outcome(&row, -1);
                     table.rows[position].actual = NO_CLASS;
                 }
