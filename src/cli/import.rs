@@ -11,7 +11,7 @@ use crate::checkpoint::{Archive, Restored, Store, object, open_store};
 use crate::config::{Config, Task};
 use crate::detect::Detector;
 use crate::engine::{Arrival, Engine, Ledger, Report, Stream};
-use crate::export::terminal::{count, printable};
+use crate::export::terminal::{count, grid, printable};
 use crate::kafka::{Cluster, Topic, Topology, wall_clock};
 use crate::progress::Progress;
 use crate::service::counter::Counter;
@@ -117,7 +117,7 @@ fn load(
     intake.settle()?;
     let report = Report::of(&task.rules, &[intake.engine.board()]);
     intake.ensure_fair(task, &report, report.ledger.conflicts - conflicts)?;
-    warn_of_gaps(task, &report, false);
+    warn_of_gaps(task, &report, "none of the task's windows holds a pair yet");
 
     progress
         .watermarks
@@ -146,18 +146,11 @@ fn save(counter: &mut Counter, detector: &Detector, archive: &mut Archive, store
 }
 
 fn summary(before: &Ledger, after: &Ledger, location: &str) -> String {
-    let [predictions, outcomes] = [0, 1].map(|stream| {
-        let (before, after) = (&before.streams[stream], &after.streams[stream]);
-        [after.accepted - before.accepted, after.duplicate - before.duplicate, after.pending]
-            .map(|events| count(events as f64))
+    let rows = Stream::ALL.map(|stream| {
+        let (before, after) = (&before.streams[stream as usize], &after.streams[stream as usize]);
+        let events = [after.accepted - before.accepted, after.duplicate - before.duplicate, after.pending];
+        [stream.name().into()].into_iter().chain(events.map(|events| count(events as f64))).collect()
     });
-    format!(
-        "Imported {} predictions and {} outcomes into {}.\n{} and {} more were duplicates. {} predictions wait for an outcome.\n",
-        predictions[0],
-        outcomes[0],
-        printable(location),
-        predictions[1],
-        outcomes[1],
-        predictions[2]
-    )
+    let header = ["", "new", "duplicate", "waiting"].map(String::from).into();
+    format!("Imported into {}:\n\n{}", printable(location), grid(1, [header].into_iter().chain(rows)))
 }

@@ -33,7 +33,7 @@ fn after_an_import_old_predictions_wait_and_a_drop_pages_on_the_first_day() {
         (import, file)
     };
     let [(mut first, _first), (mut second, _second)] = [import(), import()];
-    assert!(output(&mut first).contains("predictions wait for an outcome"));
+    assert!(output(&mut first).contains("Imported into"));
 
     // Retention has removed all but three days.
     world.send(&events[..100]);

@@ -81,9 +81,10 @@ fn history_beyond_memory_counts_once_however_often_it_is_imported_or_read() {
     let (site, end) = (Site::new(&FRAUD.toml()), now() - 60);
     let events = history(15_000, end);
     let early: Vec<_> = events.iter().filter(|event| event.at < end - 30 * DAY).cloned().collect();
-    assert!(site.import_events(&early).contains("predictions wait for an outcome"));
+    site.import_events(&early);
     site.import_events(&events);
-    assert!(site.import_events(&events).starts_with("Imported 0 predictions"));
+    let said = site.import_events(&events);
+    assert_eq!(said.split_whitespace().skip_while(|&word| word != "predictions").nth(1), Some("0"), "{said}");
     assert_eq!(site.stored().iter().filter(|(name, _)| name.ends_with(".detector")).count(), 1);
 
     let mut shard = site.shard();

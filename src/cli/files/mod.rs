@@ -132,7 +132,11 @@ impl Files {
 
         let report = Report::of(&task.rules, &[intake.engine.board()]);
         intake.ensure_fair(&task, &report, report.ledger.conflicts)?;
-        warn_of_gaps(&task, &report, holds_all);
+        warn_of_gaps(
+            &task,
+            &report,
+            if holds_all { "no prediction has an outcome" } else { "no window holds a pair at that time" },
+        );
         let newest = intake.seen.iter().filter_map(|seen| Some(*seen.times.as_ref()?.end())).max().unwrap_or(0);
         Ok(Counted { task, horizon, report, newest, engine: intake.engine })
     }
@@ -169,7 +173,8 @@ fn unfairness(report: &Report, seen: &[rows::Seen; 2], conflicts: u64) -> Option
         })
 }
 
-pub fn warn_of_gaps(task: &Task, report: &Report, holds_all: bool) {
+/// `without_pairs` is the warning for windows that are empty.
+pub fn warn_of_gaps(task: &Task, report: &Report, without_pairs: &str) {
     let ledger = &report.ledger;
     let warn = |diagnosis: Diagnosis| eprintln!("warning: {}", printable(&diagnosis.explain(task, Advice::Flags)));
     if report.pressure.kept_share < 1.0 {
@@ -179,9 +184,6 @@ pub fn warn_of_gaps(task: &Task, report: &Report, holds_all: bool) {
     if report.delays.is_empty() && ledger.streams[Stream::Outcomes as usize].accepted > 0 {
         warn(Diagnosis::IdsDoNotMatch { matched: 0, examples: None });
     } else if report.models.values().all(|model| model.windows.iter().all(|counts| counts.confusion.pairs() == 0.0)) {
-        eprintln!(
-            "warning: {}",
-            if holds_all { "no prediction has an outcome" } else { "no window holds a pair at that time" }
-        );
+        eprintln!("warning: {without_pairs}");
     }
 }
