@@ -13,7 +13,7 @@ impl Engine {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.join.memory.bytes() + self.join.spill.index_bytes()
+        self.join.memory.bytes() + self.join.spill.memory_bytes()
     }
 
     pub fn disk_bytes(&self) -> u64 {

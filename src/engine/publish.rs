@@ -79,7 +79,9 @@ impl Engine {
 
         let join = &mut self.join;
         join.memory.ahead_bytes = self.ahead.bytes();
-        if join.memory.has_too_many_changes(join.spill.index_bytes()) && join.spill.has_disk() && join.trouble.is_none()
+        if join.memory.has_too_many_changes(join.spill.memory_bytes())
+            && join.spill.has_disk()
+            && join.trouble.is_none()
         {
             join.trouble = join.spill.write_timers(&mut self.ahead).err().map(Trouble::passing);
             join.memory.ahead_bytes = self.ahead.bytes();

@@ -29,7 +29,7 @@ impl Engine {
     /// Whether the caller has to stop offering events and moving the clock.
     pub fn is_stalled(&self) -> bool {
         self.trouble()
-            .is_some_and(|trouble| trouble.blocks_events() || self.join.memory.is_full(self.join.spill.index_bytes()))
+            .is_some_and(|trouble| trouble.blocks_events() || self.join.memory.is_full(self.join.spill.memory_bytes()))
     }
 
     /// For a fault after which the engine has to be restored from a checkpoint.

@@ -24,20 +24,21 @@ impl Memory {
         self.allowance_bytes / 6 * 5
     }
 
-    pub fn has_too_many_changes(&self, index_bytes: usize) -> bool {
-        self.ahead_bytes > MAX_AHEAD_BYTES.min(self.room(index_bytes) / 2)
+    pub fn has_too_many_changes(&self, spill_bytes: usize) -> bool {
+        self.ahead_bytes > MAX_AHEAD_BYTES.min(self.room(spill_bytes) / 2)
     }
 
-    fn room(&self, index_bytes: usize) -> usize {
-        self.allowance_bytes - index_bytes.min(self.index_allowance())
+    /// For the rows and changes, beside the `spill_bytes` that the ids on disk take in memory.
+    fn room(&self, spill_bytes: usize) -> usize {
+        self.allowance_bytes - spill_bytes.min(self.index_allowance())
     }
 
     /// A little early, so that a disk that fails for a moment holds up no event.
-    pub fn has_too_many_rows(&self, index_bytes: usize) -> bool {
-        self.rows > 0 && self.bytes() > self.room(index_bytes) / 20 * 19
+    pub fn has_too_many_rows(&self, spill_bytes: usize) -> bool {
+        self.rows > 0 && self.bytes() > self.room(spill_bytes) / 20 * 19
     }
 
-    pub fn is_full(&self, index_bytes: usize) -> bool {
-        self.bytes() > self.room(index_bytes)
+    pub fn is_full(&self, spill_bytes: usize) -> bool {
+        self.bytes() > self.room(spill_bytes)
     }
 }

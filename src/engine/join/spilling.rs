@@ -68,7 +68,7 @@ impl Join {
     /// While memory is short, moves the older half of one table after another to disk.
     pub fn make_room(&mut self, journal: &mut Journal) {
         let mut visited = 0;
-        while self.memory.has_too_many_rows(self.spill.index_bytes())
+        while self.memory.has_too_many_rows(self.spill.memory_bytes())
             && self.spill.has_disk()
             && self.trouble.is_none()
             && visited < STEP_ROWS

@@ -15,6 +15,8 @@ pub struct Merging {
     disk_bytes: u64,
     /// Shared with the merge that is under way.
     under_way: Option<Arc<()>>,
+    /// About what it takes: a new index, and half as much again for one table's rows.
+    pub memory_bytes: usize,
     /// The latest clock at which timers have fired since it began.
     pub fired_until: Seconds,
 }
@@ -46,6 +48,7 @@ impl Spill {
             disk: self.disk.clone()?,
             wanted: Arc::downgrade(&under_way),
         };
+        merging.memory_bytes = merge.inputs.iter().map(|run| run.index_bytes).sum::<usize>() / 2 * 3;
         (merging.under_way, merging.fired_until) = (Some(under_way), 0);
         Some(merge)
     }
@@ -53,7 +56,7 @@ impl Spill {
     /// Puts the merged run in the place of its inputs, and returns how many ids were thinned out.
     /// No timer that is due may be left unfired, and `None` gives the merge up.
     pub fn finish_merge(&mut self, merged: Option<Merged>) -> Result<u64, DiskError> {
-        (self.merging.under_way, self.merging.has_news) = (None, true);
+        (self.merging.under_way, self.merging.has_news, self.merging.memory_bytes) = (None, true, 0);
         let Some(Merged { kind, inputs, output, dropped }) = merged else { return Ok(0) };
         match kind {
             Kind::Ids => Ok(self.replace_ids(&inputs, output?, &dropped)),

@@ -92,8 +92,9 @@ impl Spill {
         self.entries().map(|run| run.bytes).sum()
     }
 
-    pub fn index_bytes(&self) -> usize {
-        self.index_bytes
+    /// Of the indexes, and of the merge that is under way.
+    pub fn memory_bytes(&self) -> usize {
+        self.index_bytes + self.merging.memory_bytes
     }
 
     pub fn holders(&self) -> impl Iterator<Item = &Holders> {
