@@ -40,7 +40,7 @@ pub fn disk(broker: &Broker) {
     println!("\nProducing took {:.0} s", began.elapsed().as_secs_f64());
 
     let ours = || {
-        let mut run = Run::spawn(broker, &format!("max_memory = '330MB'\n{}", workload.task("default", "")));
+        let mut run = Run::spawn(broker, &format!("max_memory = '240MB'\n{}", workload.task("default", "")));
         let pass = run.finish(totals, 1, |_, _| ());
         let bytes = bytes_in(run.state.path()) as f64;
         println!("streameval's state folder: {:.0} MB, {:.1} bytes an id", bytes / 1e6, bytes / ids as f64);

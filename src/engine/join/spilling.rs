@@ -72,6 +72,8 @@ impl Join {
             && self.spill.has_disk()
             && self.trouble.is_none()
             && visited < STEP_ROWS
+            // Compacting a table that waits to be saved would copy it whole, and its turn comes soon.
+            && !self.tables[self.next_to_spill].rows.is_frozen()
         {
             let number = self.next_to_spill;
             self.next_to_spill = (number + 1) % TABLES;
