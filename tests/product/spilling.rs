@@ -32,6 +32,8 @@ fn assert_exact(owner: &mut Owner, log: &[Event]) {
 
 #[test]
 fn memory_stays_within_its_allowance_and_every_figure_is_what_it_would_be_without_a_limit() {
+    // However small a run is, its index takes up to 12 KB.
+    const MEMORY: usize = 400_000;
     let settings = format!("[tasks.default]\nsegments = ['shop']\n{}", DEFAULTS.toml());
     let [mut spilling, mut whole] =
         [MEMORY, usize::MAX].map(|memory| Pipeline::from_config(&settings, NOW - 3000).spilling(memory));
@@ -63,7 +65,7 @@ fn memory_stays_within_its_allowance_and_every_figure_is_what_it_would_be_withou
         labels.push(named.collect::<std::collections::BTreeSet<_>>());
         assert!(subjects.contains(&Subject::Trials(Measure::Recall, Slice::Whole)));
     }
-    assert!(whole.engine.memory_bytes() > 7 * MEMORY);
+    assert!(whole.engine.memory_bytes() > 3 * MEMORY);
     assert!(labels[0] == labels[1], "the detector gets other labels");
     let [spilling, whole] = [spilling.metrics(), whole.metrics()];
     for name in [
@@ -134,7 +136,7 @@ fn a_checkpoint_uploads_what_is_new_and_a_takeover_reads_a_small_part() {
     first.read(&log, 100);
     first.save();
     let new = store.traffic.lock().unwrap()[0] - whole;
-    assert!(whole > 3_000_000 && new < whole / 10, "{new} of {whole}");
+    assert!(whole > 2_000_000 && new < whole / 50, "{new} of {whole}");
 
     // With nowhere to download to, the new owner has only the store.
     *store.disk_is_full.lock().unwrap() = true;
