@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Engine;
-use super::spill::{Disk, DiskError, Merge, Merged, Spill};
+use super::spill::{Disk, DiskError, Limits, Merge, Merged, Spill};
 use super::trouble::Trouble;
 
 impl Engine {
@@ -38,7 +38,8 @@ impl Engine {
         if self.trouble().is_some_and(Trouble::blocks_events) {
             return None;
         }
-        self.join.spill.next_merge(disk_bytes, self.rules.keep(), &mut self.journal.thinning)
+        let limits = Limits { disk_bytes, memory_bytes: self.join.memory.allowance_bytes, keep: self.rules.keep() };
+        self.join.spill.next_merge(&limits, &mut self.journal.thinning)
     }
 
     /// After a failure the runs are as they were. A lost file becomes the engine's trouble.

@@ -15,7 +15,7 @@ pub struct Merging {
     disk_bytes: u64,
     /// Shared with the merge that is under way.
     under_way: Option<Arc<()>>,
-    /// About what it takes: a new index, and half as much again for one table's rows.
+    /// About what it takes.
     pub memory_bytes: usize,
     /// The latest clock at which timers have fired since it began.
     pub fired_until: Seconds,
@@ -28,16 +28,15 @@ fn positions<'a>(names: &[String], runs: impl Iterator<Item = &'a Run> + Clone) 
 }
 
 impl Spill {
-    /// Thins further if the runs do not fit in `disk_bytes`.
-    pub fn next_merge(&mut self, disk_bytes: u64, keep: Seconds, thinning: &mut Thinning) -> Option<Merge> {
-        let merging = &mut self.merging;
+    /// Thins further if the runs do not fit on the disk.
+    pub fn next_merge(&mut self, limits: &Limits, thinning: &mut Thinning) -> Option<Merge> {
+        let (merging, disk_bytes) = (&mut self.merging, limits.disk_bytes);
         if merging.under_way.is_some() || !(merging.has_news || disk_bytes < merging.disk_bytes) {
             return None;
         }
         (merging.has_news, merging.disk_bytes) = (false, disk_bytes);
         let runs: [Vec<&Run>; 2] = [self.ids.iter().collect(), self.timers.iter().map(|timers| &timers.run).collect()];
-        let entries = runs.each_ref().map(|runs| runs.iter().map(|run| &run.entry).collect::<Vec<_>>());
-        let plan = plan([&entries[0], &entries[1]], &Limits { disk_bytes, keep })?;
+        let plan = plan([&runs[0], &runs[1]], limits)?;
         plan.thin.into_iter().for_each(|(until, halvings)| thinning.deepen(until, halvings));
         let (runs, under_way) = (&runs[plan.kind as usize], Arc::new(()));
         let merge = Merge {
@@ -48,7 +47,7 @@ impl Spill {
             disk: self.disk.clone()?,
             wanted: Arc::downgrade(&under_way),
         };
-        merging.memory_bytes = merge.inputs.iter().map(|run| run.index_bytes).sum::<usize>() / 2 * 3;
+        merging.memory_bytes = merge.inputs.iter().map(Run::merge_bytes).sum();
         (merging.under_way, merging.fired_until) = (Some(under_way), 0);
         Some(merge)
     }

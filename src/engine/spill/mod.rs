@@ -21,6 +21,7 @@ pub use disk::{Disk, DiskError, DiskFile};
 pub use filter::Probe;
 pub use merge::{Merge, Merged};
 use merging::Merging;
+pub use plan::Limits;
 pub use record::Contents;
 pub use run::{Run, RunEntry, SegmentColumns};
 use serde::{Deserialize, Serialize};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::run::RunEntry;
+use super::run::Run;
 use super::thinning::MAX_HALVINGS;
 use crate::engine::Seconds;
 
@@ -13,6 +13,8 @@ const MAX_FAN_IN: usize = 64;
 const RUNS_IN_ALLOWANCE: u64 = 8;
 /// A merge takes an eighth of this in memory: the new run's index, and one table's rows.
 const MAX_RUN_BYTES: u64 = 2 << 30;
+/// A merge may take a quarter of the memory, or this much.
+const MIN_MERGE_BYTES: usize = 32 << 20;
 /// A run expires whole, so it covers at most a fifth of the time for which ids are kept.
 const RUNS_IN_KEEP: Seconds = 5;
 
@@ -31,17 +33,19 @@ pub struct Plan {
 
 pub struct Limits {
     pub disk_bytes: u64,
+    pub memory_bytes: usize,
     pub keep: Seconds,
 }
 
 /// `runs` are by kind, oldest first. Only the last can be unsealed, and it is left alone.
-pub fn plan(runs: [&[&RunEntry]; 2], limits: &Limits) -> Option<Plan> {
-    let used: u64 = runs.iter().copied().flatten().map(|run| run.bytes).sum();
+pub fn plan(runs: [&[&Run]; 2], limits: &Limits) -> Option<Plan> {
+    let used: u64 = runs.iter().copied().flatten().map(|run| run.entry.bytes).sum();
     let kinds = || {
-        let sealed = runs.map(|runs| &runs[..runs.partition_point(|run| run.index_at.is_some())]);
+        let sealed = runs.map(|runs| &runs[..runs.partition_point(|run| run.is_sealed())]);
         [Kind::Ids, Kind::Timers].into_iter().zip(sealed)
     };
-    let each = || kinds().flat_map(|(kind, runs)| runs.iter().enumerate().map(move |(at, &run)| (kind, at, run)));
+    let each =
+        || kinds().flat_map(|(kind, runs)| runs.iter().enumerate().map(move |(at, &run)| (kind, at, &run.entry)));
     let alone = |kind, at: usize, thin| Plan { kind, runs: at..at + 1, thin };
     let usable = limits.disk_bytes - limits.disk_bytes / RUNS_IN_ALLOWANCE;
 
@@ -65,14 +69,17 @@ pub fn plan(runs: [&[&RunEntry]; 2], limits: &Limits) -> Option<Plan> {
 
 /// The most neighbours whose merge is within the limits, and thrice as large as each. Where a limit
 /// ends the row of neighbours, half as large again will do.
-fn similar_runs(runs: &[&RunEntry], limits: &Limits) -> Option<Range<usize>> {
+fn similar_runs(runs: &[&Run], limits: &Limits) -> Option<Range<usize>> {
     let max_bytes = MAX_RUN_BYTES.min(limits.disk_bytes / RUNS_IN_ALLOWANCE);
+    let max_memory = MIN_MERGE_BYTES.max(limits.memory_bytes / 4);
     let mut worthwhile = Vec::new();
     for (start, first) in runs.iter().enumerate() {
-        let (mut bytes, mut largest) = (0, 0);
+        let (mut bytes, mut largest, mut memory) = (0, 0, 0);
         for (run, end) in runs[start..].iter().take(MAX_FAN_IN).zip(start..) {
-            let span = run.contents.kept_from.1.abs_diff(first.contents.kept_from.1);
-            if bytes + run.bytes > max_bytes || span > limits.keep / RUNS_IN_KEEP {
+            memory += run.merge_bytes();
+            let run = &run.entry;
+            let span = run.contents.kept_from.1.abs_diff(first.entry.contents.kept_from.1);
+            if bytes + run.bytes > max_bytes || memory > max_memory || span > limits.keep / RUNS_IN_KEEP {
                 worthwhile.extend((end > start + 1 && 2 * bytes >= 3 * largest).then_some(start..end));
                 break;
             }

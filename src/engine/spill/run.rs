@@ -107,6 +107,11 @@ impl Run {
         self.entry.index_at.is_some()
     }
 
+    /// About the memory that merging it takes: a new index, and half as much again for one table's rows.
+    pub fn merge_bytes(&self) -> usize {
+        self.index_bytes / 2 * 3
+    }
+
     pub fn part(&self, number: usize) -> Option<&Part> {
         self.parts.get(number)?.as_deref()
     }
