@@ -11,7 +11,7 @@ use crate::engine::{DiskError, Engine};
 use crate::progress::Progress;
 
 /// Writing may take this fraction of the time when a restart would otherwise reread more than the
-/// checkpoint holds, and the second fraction when it would not.
+/// checkpoint holds. When it would not, writing the windows may take only the second fraction.
 const BUSY_SHARE: u32 = 40;
 const QUIET_SHARE: u32 = 400;
 const LONGEST_INTERVAL: Duration = Duration::from_secs(15 * 60);
@@ -38,7 +38,9 @@ pub struct Saver {
     interval: Duration,
     attempt: Option<Attempt>,
     pub tried_at: Instant,
+    /// Of the last checkpoint, and of its part that does not depend on what is new.
     write_time: Duration,
+    header_time: Duration,
     longest_pause: Duration,
     /// `None` until the state in memory is known to descend from a stored one.
     saved_offsets_passed: Option<u64>,
@@ -56,6 +58,7 @@ impl Saver {
             attempt: None,
             tried_at: now,
             write_time: Duration::ZERO,
+            header_time: Duration::ZERO,
             longest_pause: Duration::ZERO,
             saved_offsets_passed,
             saved_at: now,
@@ -80,17 +83,17 @@ impl Saver {
         } else {
             QUIET_SHARE
         };
+        let spacing = (self.header_time * share).max(self.write_time * BUSY_SHARE) * shards;
         let is_first = caught_up && self.saved_offsets_passed.is_none() && !self.failing;
         self.attempt.is_none()
-            && (is_first
-                || self.tried_at.elapsed()
-                    >= (self.write_time * share * shards).min(LONGEST_INTERVAL).max(self.interval))
+            && (is_first || self.tried_at.elapsed() >= spacing.min(LONGEST_INTERVAL).max(self.interval))
     }
 
     pub fn begin(&mut self, progress: &Progress, engine: &mut Engine) -> Result<()> {
         let began = Instant::now();
         let draft = self.archive.draft(progress, engine);
         (self.tried_at, self.write_time, self.longest_pause) = (Instant::now(), began.elapsed(), began.elapsed());
+        self.header_time = self.write_time;
         let stage = Stage::Writing(Box::new(draft.inspect_err(|_| self.failing = true)?));
         let offsets = progress.topics.iter().flat_map(|topic| {
             topic.cursors.iter().map(|(&partition, cursor)| (topic.name.clone(), partition, cursor.next))
