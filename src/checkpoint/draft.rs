@@ -10,7 +10,7 @@ use super::Archive;
 use super::files::StoredFile;
 use super::format::{self, Header, Needs, Writer};
 use super::name::{Name, now_micros};
-use crate::engine::{Engine, SavedRows};
+use crate::engine::{DiskFile, Engine, SavedRows};
 use crate::progress::Progress;
 
 /// All rows are written again once their changes fill this many files, or outweigh them.

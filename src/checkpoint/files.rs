@@ -139,10 +139,6 @@ impl Disk for Files {
 }
 
 impl StoredFile {
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
     pub fn commit(&self) -> Result<()> {
         let local = self.local.get().ok_or_else(|| DiskError::reading(&self.name, ErrorKind::NotFound.into()))?;
         self.store.commit(&self.name, local.try_clone()?)

@@ -19,7 +19,7 @@ impl Run {
         rows: &mut Vec<Row>,
     ) -> Result<(), DiskError> {
         let Some(part) = self.part(table).filter(|part| part.filter.may_hold(probe)) else { return Ok(()) };
-        let after = part.fences.partition_point(|fence| fence.first_key <= id.id_low);
+        let after = part.blocks_up_to(id.id_low);
         self.read_blocks(part, after.saturating_sub(1)..after, buffer, |block| {
             let matches = (block.first_from(id.id_low)..block.len).take_while(|&record| block.key(record) == id.id_low);
             let found = matches.map(|record| self.decode::<Row>(&block.record(record)));
@@ -50,7 +50,7 @@ pub fn drop_shadowed(rows: &mut Vec<Row>, table: usize, newer: &[Run]) -> Result
         for id_rows in rows.chunk_by(|one, next| one.id() == next.id()) {
             let id = &id_rows[0];
             if part.filter.may_hold(&Probe::new(id.id_low)) {
-                let after = part.fences.partition_point(|fence| fence.first_key <= id.id_low);
+                let after = part.blocks_up_to(id.id_low);
                 if std::mem::replace(&mut loaded, after) != after {
                     block.clear();
                     run.read(part, after - 1..after, &mut block)?;

@@ -22,9 +22,9 @@ pub struct Merging {
 }
 
 /// Where the runs with these names are, if they are all still there.
-fn positions<'a>(names: &[String], runs: impl Iterator<Item = &'a Run> + Clone) -> Option<std::ops::Range<usize>> {
-    let start = runs.clone().position(|run| run.entry.name == names[0])?;
-    runs.skip(start).take(names.len()).map(|run| &run.entry.name).eq(names).then_some(start..start + names.len())
+fn positions(names: &[String], runs: &[Run]) -> Option<std::ops::Range<usize>> {
+    let start = runs.iter().position(|run| run.entry.name == names[0])?;
+    runs[start..].iter().take(names.len()).map(|run| &run.entry.name).eq(names).then_some(start..start + names.len())
 }
 
 impl Spill {
@@ -64,7 +64,7 @@ impl Spill {
     }
 
     fn replace_ids(&mut self, inputs: &[String], mut run: Run, dropped: &Dropped) -> u64 {
-        let Some(positions) = positions(inputs, self.ids.iter()) else { return 0 };
+        let Some(positions) = positions(inputs, &self.ids) else { return 0 };
         let (entry, inputs) = (&mut run.entry, || self.ids[positions.clone()].iter().map(|input| &input.entry));
         // Thinning takes ids at random, so the counts of the rest shrink in step.
         let left = if dropped.thinned == 0 { 1.0 } else { entry.held as f64 / (entry.held + dropped.thinned) as f64 };

@@ -82,6 +82,11 @@ pub struct Run {
 }
 
 impl Part {
+    /// How many blocks begin at or before this key. Only the last of them can hold it.
+    pub fn blocks_up_to(&self, key: u64) -> usize {
+        self.fences.partition_point(|fence| fence.first_key <= key)
+    }
+
     fn offset(&self, block: usize) -> u64 {
         block.checked_sub(1).map_or(self.start, |before| self.fences[before].end)
     }
