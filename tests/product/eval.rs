@@ -179,3 +179,11 @@ fn ids_beyond_memory_go_to_a_temporary_folder_up_to_max_disk() {
     let (code, _, errors) = eval(&files("max_memory = '1MB'\nmax_disk = '1MB'"), "--config 2 0 1");
     assert!(code == 1 && errors.contains("max_disk"), "{errors}");
 }
+
+#[test]
+fn an_id_past_its_limit_of_predictions_is_pointed_out() {
+    let rows: String = (0..1001).map(|turn| format!("c,1,{}\n", 1_700_000_000 + turn * 400)).collect();
+    let predictions = "id,prediction,timestamp\n".to_owned() + &rows;
+    let (code, _, errors) = eval(&[predictions.as_bytes(), b"id,outcome,timestamp\nc,1,1700500000\n"], "0 1");
+    assert!(code == 0 && errors.contains("an id has over 1,000 predictions"), "{errors}");
+}

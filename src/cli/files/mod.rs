@@ -179,6 +179,10 @@ pub fn warn_of_gaps(task: &Task, report: &Report, without_pairs: &str) {
     let warn = |diagnosis: Diagnosis| eprintln!("warning: {}", printable(&diagnosis.explain(task, Advice::Flags)));
     if report.pressure.kept_share < 1.0 {
         warn(Diagnosis::Thinned);
+    } else if ledger.forgotten_early > 0 {
+        eprintln!(
+            "warning: an id has over 1,000 predictions, so its oldest were forgotten, and count only if their outcomes had been read. Add a column such as the date to the id"
+        );
     }
     diagnosis::of_models(report).into_iter().for_each(warn);
     if report.delays.is_empty() && ledger.streams[Stream::Outcomes as usize].accepted > 0 {
