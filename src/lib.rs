@@ -8,6 +8,7 @@ pub mod kafka;
 pub mod checkpoint;
 pub mod export;
 pub mod diagnosis;
+pub mod compare;
 pub mod detect;
 pub mod progress;
 pub mod decode;

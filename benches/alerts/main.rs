@@ -4,6 +4,9 @@ mod adwin;
 #[path = "../../tests/support/traffic.rs"]
 #[allow(dead_code, reason = "the tests use other parts")]
 mod traffic;
+#[path = "../../tests/support/selective.rs"]
+mod selective;
+mod weights;
 
 use std::sync::LazyLock;
 
@@ -240,7 +243,7 @@ fn prevalence() {
 
 fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|name| !name.starts_with('-')).collect();
-    let tables: [(&str, fn()); 9] = [
+    let tables: [(&str, fn()); 12] = [
         ("healthy", healthy),
         ("drops", drops),
         ("late", late),
@@ -249,6 +252,9 @@ fn main() {
         ("canary", canary),
         ("segments", segments),
         ("prevalence", prevalence),
+        ("bounds", weights::bounds),
+        ("weights", weights::pages),
+        ("compare", weights::compare),
         ("adwin", adwin::table),
     ];
     tables

@@ -120,7 +120,7 @@ fn generate(config: &Config, ids: u64) {
     let mut engine = archive.new_engine(&task.rules, config.max_memory_bytes);
     let topics = task.topics().into_iter().map(|(name, _)| Topic { name: name.into(), id: 0, partitions: 0 });
     let topology = Topology { cluster: String::new(), topics: topics.collect() };
-    let mut progress = resume::adapt(Progress::default(), task, &topology, |_| false);
+    let mut progress = resume::adapt(Progress::default(), task, &topology, &engine);
     let mut save = |engine: &mut Engine| {
         progress.offsets_passed += 1;
         let mut draft = archive.draft(&progress, engine).unwrap();
@@ -163,6 +163,8 @@ fn offer(engine: &mut Engine, number: u64, at: Seconds, is_prediction: bool) {
     let score = rng.f64().powi(8);
     let class = |is_positive: bool| if is_positive { &b"1"[..] } else { b"0" };
     let prediction = Prediction {
+        amount: None,
+        is_unobservable: false,
         model: b"old",
         version: [b"v0", b"v1"][rng.usize(..2)],
         class: class(score >= 0.5),
@@ -170,6 +172,10 @@ fn offer(engine: &mut Engine, number: u64, at: Seconds, is_prediction: bool) {
         segments: [b""; MAX_SEGMENTS],
     };
     let event = Event {
+        is_retraction: false,
+        weight: None,
+        source: (!is_prediction).into(),
+        item: 0,
         id: Some(Id::default().with(itoa::Buffer::new().format(number).as_bytes())),
         at,
         has_own_time: true,

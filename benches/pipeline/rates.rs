@@ -28,6 +28,37 @@ pub fn features(broker: &Broker) {
     compare("Features", rounds(), &contestants);
 }
 
+/// Both read the same records, so the difference is the work that the settings cause.
+pub fn weights(broker: &Broker) {
+    let (workload, plain) = (Workload { stakes: true, ..Workload::new("stakes", IDS / 2) }, "segments = ['country']\n");
+    let totals = workload.produce(broker);
+    broker.create_topics(&[("appeals", 1)]);
+    let all = format!(
+        "[tasks.default]\n{plain}sampled_outcomes = true
+        costs = {{ false_positive = 5, false_negative = 'amount' }}
+        predictions = {{ topic = 'stakes-predictions', weight = 'weight', amount = 'eur', unobservable = {{ action = 'block' }} }}
+        [[tasks.default.outcomes]]
+        topic = 'stakes-outcomes'
+        weight = 'weight'
+        retract = {{ source = 'void' }}
+        ignore = [{{ from = '2020-01-01T00:00:00Z', to = '2020-01-02T00:00:00Z' }}]
+        [[tasks.default.outcomes]]
+        topic = 'appeals'"
+    );
+    let with = |settings: String| Box::new(move || streameval(broker, &settings, totals));
+    let contestants: [Contestant; 3] = [
+        ("None of these settings", with(workload.task("default", plain))),
+        (
+            "Weights and amounts of predictions",
+            with(
+                workload.task("default", &format!("{plain}predictions.weight = 'weight'\npredictions.amount = 'eur'")),
+            ),
+        ),
+        ("All of them, with a weight on every pair", with(all)),
+    ];
+    compare("Weights and money", rounds(), &contestants);
+}
+
 /// Long enough for checkpoints to come at their own pace, with ten million ids under steady expiry.
 pub fn checkpoints(broker: &Broker) {
     let workload = Workload { seconds: 7500, ..Workload::new("long", IDS * 5 / 2) };

@@ -39,6 +39,8 @@ pub struct Workload {
     /// For JSON: ISO 8601 instead of epoch milliseconds, and keys in another order each time.
     pub dates: bool,
     pub shuffled: bool,
+    /// For JSON: an amount and an action in each prediction, and weights for the few that are let through.
+    pub stakes: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -79,6 +81,7 @@ impl Workload {
             format: Format::Json,
             dates: false,
             shuffled: false,
+            stakes: false,
         }
     }
 
@@ -144,6 +147,14 @@ impl Workload {
                 } else {
                     format!(r#""features":{{{}}},"#, features.join(","))
                 };
+                let (action, weight) = match (*predicted, case.delay_share < 0.52) {
+                    (1, true) => ("allow", 50),
+                    (1, false) => ("block", 1),
+                    _ => ("allow", 1),
+                };
+                let stakes =
+                    format!(r#""action":"{action}","weight":{weight},"eur":{:.2},"#, (4.0 * case.delay_share).exp());
+                let features = features + if self.stakes { &stakes } else { "" };
                 self.json(&format!(r#""id":"{id}","model":"fraud-gbm","version":"{version}",{features}"prediction":{predicted},"score":{score},"country":"{country}","channel":"{channel}""#), ms)
             }
             Format::Avro => [
@@ -176,7 +187,13 @@ impl Workload {
 
     pub fn outcome(&self, Case { id, actual, .. }: &Case, ms: u64) -> Vec<u8> {
         match self.format {
-            Format::Json => self.json(&format!(r#""id":"{id}","outcome":{actual},"source":"bank""#), ms),
+            Format::Json => self.json(
+                &format!(
+                    r#""id":"{id}","outcome":{actual},"source":"bank"{}"#,
+                    if self.stakes { r#","weight":1.5"# } else { "" }
+                ),
+                ms,
+            ),
             Format::Avro => {
                 [frame(2), avro_text(id), avro_long((*actual).into()), avro_text("bank"), avro_long(ms as i64)].concat()
             }

@@ -13,7 +13,7 @@ use crate::detect::Detector;
 use crate::engine::{Arrival, Engine, Ledger, Report, Stream};
 use crate::export::terminal::{count, grid, printable};
 use crate::kafka::{Cluster, Topic, Topology, wall_clock};
-use crate::progress::Progress;
+use crate::progress::{Progress, SourceProgress};
 use crate::service::counter::Counter;
 use crate::service::stored_detector::{self, stored_positions};
 use crate::service::{host_time, max_disk_bytes, resume};
@@ -82,7 +82,7 @@ fn restore(config: &Config, task: &Task, archive: &mut Archive) -> Result<(Progr
         Restored::Nothing => (Progress::default(), archive.new_engine(&task.rules, config.max_memory_bytes)),
         Restored::Incomplete { cause, .. } => return Err(archive.unfit(cause, Restored::INCOMPLETE_MEND)),
     };
-    Ok((resume::adapt(progress, task, &unknown, |stream| engine.has_used(stream)), engine))
+    Ok((resume::adapt(progress, task, &unknown, &engine), engine))
 }
 
 /// Reads the outcomes first, which tells how far the clock may go before any prediction has to wait for it.
@@ -93,7 +93,7 @@ fn load(
     mut engine: Engine,
 ) -> Result<Counter> {
     let (now, conflicts) = (wall_clock(), engine.board().read().ledger.conflicts);
-    let (activity, watermark) = (&progress.activity[0], &progress.watermarks[0]);
+    let SourceProgress { activity, watermark, .. } = &progress.sources[0];
     let import = engine.begin_import(activity.began().zip(watermark.newest()).map(|(began, newest)| began..=newest));
     let mut intake = Intake {
         engine,
@@ -102,29 +102,30 @@ fn load(
         may_thin: true,
         is_import: true,
         seen: Default::default(),
+        times: Default::default(),
     };
     for stream in [Stream::Outcomes, Stream::Predictions] {
         files.read(stream, as_in_files, &mut intake)?;
-        let answered_until = intake.seen[Stream::Outcomes as usize].times.as_ref().map_or(0, |times| *times.end());
+        let answered_until = intake.answered(task).map_or(0, |times| *times.end());
         intake.engine.advance(if task.counts_silence() { answered_until.min(now) } else { now });
     }
-    let times =
-        intake.seen.each_ref().map(|seen| seen.times.as_ref().map(|times| *times.start()..=now.min(*times.end())));
-    let [Some(predicted), answered] = times.clone() else {
+    intake.times.iter_mut().flatten().for_each(|times| *times = *times.start()..=now.min(*times.end()));
+    let (Some(predicted), answered) = (intake.times[0].clone(), intake.answered(task)) else {
         bail!("every prediction is too old for the task's horizon and windows; nothing was imported")
     };
     intake.engine.finish_import(import, predicted, answered.clone());
     intake.settle()?;
     let report = Report::of(&task.rules, &[intake.engine.board()]);
     intake.ensure_fair(task, &report, report.ledger.conflicts - conflicts)?;
+    intake.warn_of_unused_fields(as_in_files);
     warn_of_gaps(task, &report, "none of the task's windows holds a pair yet");
 
-    progress
-        .watermarks
-        .iter_mut()
-        .zip(&times)
-        .for_each(|(watermark, times)| times.iter().for_each(|times| watermark.cover(times)));
-    progress.outcomes_begun |= answered.is_some();
+    for (source, times) in progress.sources.iter_mut().zip(&intake.times) {
+        if let Some(times) = times {
+            source.watermark.cover(times);
+            (source.events, source.has_begun) = (source.events.max(1), source.has_begun || answered.is_some());
+        }
+    }
     progress.outcomes_imported_until = progress.outcomes_imported_until.max(answered.map(|times| *times.end()));
     (progress.now, progress.offsets_passed) = (now, progress.offsets_passed + 1);
     Ok(Counter::new(task, intake.engine, progress, host_time()))

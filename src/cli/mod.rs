@@ -1,10 +1,13 @@
 //! The command line, with a folder for each command that is more than a call.
 
 mod check;
+mod compare;
 mod demo;
 mod eval;
+mod examples;
 mod files;
 mod import;
+mod remote;
 mod replay;
 
 use std::io::{ErrorKind, IsTerminal, Write};
@@ -12,7 +15,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
 use tracing_subscriber::EnvFilter;
 
@@ -37,6 +40,10 @@ enum Command {
     Eval(Box<eval::Options>),
     /// Play files through time: recall by day, and every alert that would have opened
     Replay(Box<replay::Options>),
+    /// Say whether a candidate is no worse than a baseline: exit 0 if so, 3 if it is worse, and 4 if it is too early to tell
+    Compare(Box<compare::Options>),
+    /// Print recent misses and false alarms of a running service, with their ids from Kafka
+    Examples(examples::Options),
     /// Load history from files into a task's state, for `run` to go on from
     Import(Box<import::Options>),
     /// Validate the configuration, sample the topics and say what was understood
@@ -50,6 +57,13 @@ struct ConfigFile {
     /// TOML file; STREAMEVAL_KAFKA__BROKERS and the like override its keys
     #[arg(long, short, value_name = "FILE")]
     config: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Table,
+    Json,
 }
 
 impl ConfigFile {
@@ -73,11 +87,14 @@ pub fn main() -> ExitCode {
         .with_ansi(std::io::stderr().is_terminal())
         .init();
 
+    let mut code = ExitCode::SUCCESS;
     let outcome = match command {
         Command::Run(file) => file.load().and_then(Service::prepare).and_then(Service::run),
         Command::Demo(options) => demo::run(&options),
         Command::Eval(options) => eval::run(&options),
         Command::Replay(options) => replay::run(&options),
+        Command::Compare(options) => compare::run(&options).map(|verdict| code = verdict),
+        Command::Examples(options) => examples::run(&options),
         Command::Import(options) => import::run(&options),
         Command::Check(options) => check::run(&options),
         Command::Completions { shell } => {
@@ -91,7 +108,7 @@ pub fn main() -> ExitCode {
             eprintln!("error: {}", printable(&format!("{error:#}")));
             ExitCode::FAILURE
         },
-        |()| ExitCode::SUCCESS,
+        |()| code,
     )
 }
 

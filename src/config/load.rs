@@ -1,6 +1,6 @@
 //! Reads the file, lays overrides over it, and words the errors of that stage.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use config::{File, FileFormat, Map, Source, Value, ValueKind};
 
 use super::raw;
@@ -59,6 +59,17 @@ fn set(table: &mut Map<String, Value>, keys: &[String], value: &str) -> Result<(
     }
     match &mut table.entry(key).or_insert_with(|| Value::new(None, ValueKind::Table(Map::new()))).kind {
         ValueKind::Table(inner) => set(inner, &keys[1..], value),
+        ValueKind::Array(items) if !items.is_empty() => {
+            // A number chooses one table of a list. Without one, the key is set in each.
+            let chosen = keys[1].parse::<usize>().ok().filter(|_| keys.len() > 2);
+            ensure!(chosen < Some(items.len()), "{}: the list has no table {}; they count from 0", keys[0], keys[1]);
+            let mut meant =
+                items.iter_mut().enumerate().filter(|&(position, _)| chosen.is_none_or(|chosen| chosen == position));
+            meant.try_for_each(|(_, item)| match &mut item.kind {
+                ValueKind::Table(inner) => set(inner, &keys[1 + usize::from(chosen.is_some())..], value),
+                _ => bail!("{}: the environment sets `{}` inside it, but it is a list of values", keys[0], keys[1]),
+            })
+        }
         _ => bail!("{}: the environment sets `{}` inside it, but it is a single value", keys[0], keys[1]),
     }
 }

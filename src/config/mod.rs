@@ -3,6 +3,7 @@
 mod connections;
 mod field;
 mod load;
+mod outcomes;
 mod raw;
 mod source;
 mod task;
@@ -17,7 +18,7 @@ use bytesize::ByteSize;
 pub use connections::{Kafka, Registry};
 pub use field::{Field, Step, steps};
 pub use load::Override;
-pub use source::{Format, Source, key_of};
+pub use source::{Conditions, Format, Source, key_of};
 pub use task::{Acceptance, ScoreOf, Task};
 pub use value::{Secret, duration};
 
@@ -90,7 +91,7 @@ impl Config {
 }
 
 impl Task {
-    /// The table that configures one of the task's streams.
+    /// The table, or the list of tables, that configures one of the task's streams.
     pub fn key(&self, stream: Stream) -> String {
         format!("tasks.{}.{}", self.name, stream.name())
     }

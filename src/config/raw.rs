@@ -1,12 +1,13 @@
 //! The configuration as it is written, before any of it is checked.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::PathBuf;
 
 use config::Value;
-use serde::Deserialize;
-
-use crate::quality::Costs;
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
 /// Settings with more than one shape stay a `Value`, so that their errors can name the shapes.
 #[derive(Default, Deserialize)]
@@ -57,8 +58,46 @@ pub struct Task {
     pub costs: Option<Costs>,
     pub segments: Option<Value>,
     pub co_partitioned: bool,
+    pub sampled_outcomes: bool,
     pub predictions: Source,
-    pub outcomes: Source,
+    #[serde(deserialize_with = "one_table_or_several")]
+    pub outcomes: Vec<Source>,
+}
+
+/// An untagged enum would lose the name of a key that is wrong.
+fn one_table_or_several<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Source>, D::Error> {
+    struct Tables;
+
+    impl<'de> Visitor<'de> for Tables {
+        type Value = Vec<Source>;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+            formatter.write_str("a table of keys, or a list of them")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Self::Value, A::Error> {
+            Ok(vec![Source::deserialize(MapAccessDeserializer::new(table))?])
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, tables: A) -> Result<Self::Value, A::Error> {
+            Vec::deserialize(SeqAccessDeserializer::new(tables))
+        }
+    }
+    deserializer.deserialize_any(Tables)
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Costs {
+    pub false_positive: Value,
+    pub false_negative: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Span {
+    pub from: String,
+    pub to: String,
 }
 
 #[derive(Deserialize)]
@@ -86,4 +125,9 @@ pub struct Source {
     pub score_of: Option<Value>,
     pub outcome: Option<Value>,
     pub timestamp: Option<Value>,
+    pub weight: Option<Value>,
+    pub amount: Option<Value>,
+    pub unobservable: Option<Value>,
+    pub retract: Option<Value>,
+    pub ignore: Vec<Span>,
 }

@@ -1,13 +1,14 @@
 //! One stream of a task: its topic, its format and where its fields are.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use config::Value;
 
-use super::value::{dotted, one_or_many, text};
+use super::value::{dotted, one_or_many, text, time};
 use super::{Field, Keyed, raw};
-use crate::engine::{Part, Stream};
+use crate::engine::{Part, Seconds, Stream};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Format {
@@ -20,23 +21,61 @@ pub enum Format {
     },
 }
 
+/// Each field must have one of its values.
+pub type Conditions = Vec<(Field, Vec<String>)>;
+
 #[derive(Clone, Debug)]
 pub struct Source {
+    /// 0 for the predictions, and from 1 on the sources of outcomes.
+    pub number: u8,
+    /// The table that configures it.
+    pub key: String,
     /// Empty for none.
     pub topic: String,
     pub format: Format,
-    /// Each field must have one of its values.
-    pub conditions: Vec<(Field, Vec<String>)>,
+    pub conditions: Conditions,
+    /// These are empty where they are not set, and then no record meets them.
+    pub unobservable: Conditions,
+    pub retract: Conditions,
+    pub ignore: Vec<RangeInclusive<Seconds>>,
     /// `Part::Id` comes once for each part of the id.
     pub fields: Vec<(Part, Field)>,
 }
 
 impl Source {
+    pub fn stream(&self) -> Stream {
+        if self.number == 0 { Stream::Predictions } else { Stream::Outcomes }
+    }
+
+    pub fn id_fields(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().filter(|(part, _)| *part == Part::Id).map(|(_, field)| field)
+    }
+
     pub fn field(&self, part: Part) -> Option<&Field> {
         self.fields.iter().find(|(found, _)| *found == part).map(|(_, field)| field)
     }
 
-    pub(super) fn new(raw: raw::Source, stream: Stream, segments: &[String], binary: bool) -> Result<Self> {
+    pub(super) fn new(
+        raw: raw::Source,
+        (number, key): (u8, String),
+        segments: &[String],
+        binary: bool,
+    ) -> Result<Self> {
+        let stream = if number == 0 { Stream::Predictions } else { Stream::Outcomes };
+        for (key, is_set, of) in [
+            ("score_of", raw.score_of.is_some(), Stream::Predictions),
+            ("amount", raw.amount.is_some(), Stream::Predictions),
+            ("unobservable", raw.unobservable.is_some(), Stream::Predictions),
+            ("retract", raw.retract.is_some(), Stream::Outcomes),
+            ("ignore", !raw.ignore.is_empty(), Stream::Outcomes),
+        ] {
+            ensure!(
+                !is_set || of == stream,
+                "{key}: {} have no such key; move it to the task's {}",
+                stream.name(),
+                of.name()
+            );
+        }
         let topic = raw.topic.unwrap_or_else(|| stream.name().into());
         let legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         ensure!(
@@ -50,7 +89,6 @@ impl Source {
             fields.push((Part::Id, Field::read(id).key("id")?));
         }
         ensure!(!fields.is_empty(), "id: list at least one field");
-        ensure!(raw.score_of.is_none(), "score_of: outcomes have no score; move the key to the task's predictions");
         let named = [(Part::Prediction, &raw.prediction), (Part::Score, &raw.score), (Part::Outcome, &raw.outcome)]
             .map(|(part, value)| (part, value.as_ref().map(|value| value.to_string().trim().to_lowercase())));
         // One column has one meaning: the score if it is named as that, or else what it is named as.
@@ -79,21 +117,30 @@ impl Source {
                 ensure!(value.is_none(), "{key}: outcomes have no such field; move the key to the task's predictions");
             }
         }
+        for (part, value) in [(Part::Weight, raw.weight), (Part::Amount, raw.amount)] {
+            fields.extend(value.map(Field::read).transpose().key(key_of(part))?.map(|field| (part, field)));
+        }
         for (index, segment) in segments.iter().enumerate() {
             fields.push((Part::Segment(index), Field::parse(segment).key("segments")?));
         }
-        let conditions = raw.r#where.map(conditions).transpose().key("where")?.unwrap_or_default();
+        let read =
+            |table: Option<Value>, key| table.map(conditions).transpose().key(key).map(Option::unwrap_or_default);
+        let (unobservable, retract) = (read(raw.unobservable, "unobservable")?, read(raw.retract, "retract")?);
+        let conditions = read(raw.r#where, "where")?;
         match raw.each.map(Field::read).transpose().key("each")? {
             Some(each @ Field::Path(_)) if !each.needs_each() => fields.push((Part::Each, each)),
             Some(_) => bail!("each: expected the path of an array"),
             None => {
-                let mut all = fields.iter().map(|(_, field)| field).chain(conditions.iter().map(|(field, _)| field));
+                let tested = [&conditions, &unobservable, &retract].into_iter().flatten().map(|(field, _)| field);
+                let mut all = fields.iter().map(|(_, field)| field).chain(tested);
                 if let Some(field) = all.find(|field| field.needs_each()) {
                     bail!("each: set it to the array that {field} refers to");
                 }
             }
         }
-        Ok(Self { topic, format: format(raw.format, raw.proto, raw.message)?, conditions, fields })
+        let ignore = raw.ignore.iter().map(span).collect::<Result<_>>().key("ignore")?;
+        let format = format(raw.format, raw.proto, raw.message)?;
+        Ok(Self { number, key, topic, format, conditions, unobservable, retract, ignore, fields })
     }
 }
 
@@ -110,13 +157,21 @@ pub fn key_of(part: Part) -> &'static str {
         Part::Outcome => "outcome",
         Part::Timestamp => "timestamp",
         Part::Segment(_) => "segments",
+        Part::Weight => "weight",
+        Part::Amount => "amount",
     }
 }
 
-fn conditions(table: Value) -> Result<Vec<(Field, Vec<String>)>> {
+fn span(raw::Span { from, to }: &raw::Span) -> Result<RangeInclusive<Seconds>> {
+    let span = time(from)?..=time(to)?;
+    ensure!(!span.is_empty(), "{from:?} is after {to:?}; swap `from` and `to`");
+    Ok(span)
+}
+
+fn conditions(table: Value) -> Result<Conditions> {
     let condition = |(path, values): (String, Value)| {
         let values: Vec<String> = one_or_many(values).into_iter().map(text).collect::<Result<_>>()?;
-        ensure!(!values.is_empty(), "{path:?} lists no value, so no record would be kept");
+        ensure!(!values.is_empty(), "{path:?} lists no value, so no record would match");
         Ok((Field::parse(&path)?, values))
     };
     dotted(table).context("write it like { type = \"response\" }")?.into_iter().map(condition).collect()

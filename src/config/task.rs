@@ -7,10 +7,12 @@ use config::{Value, ValueKind};
 use serde::{Deserialize, Serialize};
 
 use super::value::{duration, list, text, time};
-use super::{Field, Keyed, Source, raw};
+use super::{Field, Keyed, Source, outcomes, raw};
 use crate::engine::{
-    MAX_CLASSES, MAX_NAME_BYTES, MAX_SEGMENTS, Part, Rules, Seconds, Stream, TRUTH_WORDS, Window, without_zero_fraction,
+    MAX_CLASSES, MAX_NAME_BYTES, MAX_SEGMENTS, OutcomeSource, Part, Rules, Seconds, TRUTH_WORDS, Window,
+    without_zero_fraction,
 };
+use crate::quality::{Costs, Price};
 
 const DEFAULT_WINDOWS: [&str; 5] = ["5m", "1h", "6h", "24h", "7d"];
 const MAX_WINDOWS: usize = 16;
@@ -45,27 +47,44 @@ pub struct Task {
     pub accept: Vec<Acceptance>,
     pub co_partitioned: bool,
     pub predictions: Source,
-    pub outcomes: Source,
+    /// At least one. If it is the only one, it may have no topic.
+    pub outcomes: Vec<Source>,
 }
 
 impl Task {
-    pub fn source(&self, stream: Stream) -> &Source {
-        [&self.predictions, &self.outcomes][stream as usize]
+    /// In the order of their numbers, so the predictions first.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> + Clone {
+        std::iter::once(&self.predictions).chain(&self.outcomes)
     }
 
-    /// Whether the lack of an event in the outcomes topic becomes an outcome.
+    pub fn source(&self, number: u8) -> &Source {
+        usize::from(number).checked_sub(1).map_or(&self.predictions, |position| &self.outcomes[position])
+    }
+
+    /// Those that have a topic.
+    pub fn sources_in_kafka(&self) -> impl Iterator<Item = &Source> + Clone {
+        self.sources().filter(|source| !source.topic.is_empty())
+    }
+
+    pub fn has_outcomes_topic(&self) -> bool {
+        !self.outcomes[0].topic.is_empty()
+    }
+
+    /// Whether the lack of an event in the outcomes topics becomes an outcome.
     pub fn counts_silence(&self) -> bool {
-        self.rules.default_outcome.is_some() && !self.outcomes.topic.is_empty()
+        self.rules.default_outcome.is_some() && self.has_outcomes_topic()
     }
 
-    /// Each topic with the streams that it carries, the predictions' first.
-    pub fn topics(&self) -> Vec<(&str, &'static [Stream])> {
-        let (predictions, outcomes) = (self.predictions.topic.as_str(), self.outcomes.topic.as_str());
-        match outcomes {
-            "" => vec![(predictions, &[Stream::Predictions])],
-            _ if outcomes == predictions => vec![(predictions, &Stream::ALL)],
-            _ => vec![(predictions, &[Stream::Predictions]), (outcomes, &[Stream::Outcomes])],
+    /// Each topic with the sources that it carries, the predictions' first.
+    pub fn topics(&self) -> Vec<(&str, Vec<&Source>)> {
+        let mut topics: Vec<(&str, Vec<&Source>)> = Vec::new();
+        for source in self.sources_in_kafka() {
+            match topics.iter_mut().find(|(topic, _)| *topic == source.topic) {
+                Some((_, sources)) => sources.push(source),
+                None => topics.push((&source.topic, vec![source])),
+            }
         }
+        topics
     }
 
     pub(super) fn new(name: String, mut raw: raw::Task) -> Result<Self> {
@@ -87,8 +106,11 @@ impl Task {
             raw.min_recall.is_none_or(|floor| floor > 0.0 && floor < 1.0),
             "min_recall: expected a share between 0 and 1, such as 0.7"
         );
-        let mut costs = raw.costs.iter().flat_map(|costs| [costs.false_positive, costs.false_negative]);
-        ensure!(costs.all(|cost| cost.is_finite() && cost >= 0.0), "costs: expected numbers of 0 or more");
+        let costs = raw.costs.map(costs).transpose().key("costs")?;
+        ensure!(
+            !costs.is_some_and(Costs::need_amounts) || raw.predictions.amount.is_some(),
+            "costs: a cost of \"amount\" needs predictions.amount, the field that holds it"
+        );
 
         let wait = raw.wait.as_deref().map(duration).transpose().key("wait")?;
         let horizon = raw
@@ -126,28 +148,24 @@ impl Task {
             "predictions.score_of: it needs scores that are probabilities, but `threshold` is outside 0 to 1"
         );
         let binary = positive.is_some();
-        let predictions = Source::new(raw.predictions, Stream::Predictions, &segments, binary).table("predictions")?;
-        let outcomes = Source::new(raw.outcomes, Stream::Outcomes, &[], binary).table("outcomes")?;
-        ensure!(
-            predictions.topic != outcomes.topic || predictions.format == outcomes.format,
-            "outcomes.format: one mixed topic has one format; give both streams the same"
-        );
-        ensure!(
-            predictions.fields.iter().filter(|(part, _)| *part == Part::Id).count()
-                == outcomes.fields.iter().filter(|(part, _)| *part == Part::Id).count()
-                || outcomes.topic.is_empty(),
-            "outcomes.id: it must have as many parts as predictions.id, or no outcome would match; if there is no outcomes topic, set outcomes.topic = \"\""
-        );
+        let key = (0, format!("tasks.{name}.predictions"));
+        let predictions = Source::new(raw.predictions, key, &segments, binary).table("predictions")?;
+        let outcomes = outcomes::sources(&name, raw.outcomes, &predictions, binary)?;
 
         let constant = |source: &Source, part| match source.field(part) {
             Some(Field::Constant(name)) => class(name).map(Some),
             _ => Ok(None),
         };
         constant(&predictions, Part::Prediction).key("predictions.prediction")?;
-        let only_outcome =
-            constant(&predictions, Part::Outcome)
-                .key("predictions.outcome")?
-                .or(constant(&outcomes, Part::Outcome).key("outcomes.outcome")?);
+        let constants = outcomes.iter().map(|source| constant(source, Part::Outcome));
+        let mut constants = constants.collect::<Result<Vec<_>>>().key("outcomes.outcome")?;
+        constants.dedup();
+        let of_all_sources = constants.pop().filter(|_| constants.is_empty()).flatten();
+        let only_outcome = constant(&predictions, Part::Outcome).key("predictions.outcome")?.or(of_all_sources);
+        ensure!(
+            !raw.sampled_outcomes || (default_outcome.is_none() && only_outcome.is_none()),
+            "sampled_outcomes: it needs a real outcome, of any class, for each sampled case, so neither `default_outcome` nor a constant outcome. Where silence is an outcome, use predictions.unobservable and predictions.weight"
+        );
         ensure!(
             only_outcome.is_none() || only_outcome != default_outcome,
             "default_outcome: it equals the constant outcome, so silence would change nothing; name the other class"
@@ -162,7 +180,16 @@ impl Task {
             },
             probabilities: raw.threshold.is_none_or(|threshold| (0.0..=1.0).contains(&threshold)),
             only_outcome: only_outcome.filter(|_| default_outcome.is_none()),
-            costs: raw.costs,
+            costs,
+            sources: outcomes
+                .iter()
+                .map(|source| OutcomeSource { topic: source.topic.clone(), ignore: source.ignore.clone() })
+                .collect(),
+            sampled_outcomes: raw.sampled_outcomes,
+            has_unobservable: !predictions.unobservable.is_empty(),
+            has_amounts: predictions.field(Part::Amount).is_some(),
+            has_weights: [std::slice::from_ref(&predictions), &outcomes]
+                .map(|sources| sources.iter().any(|source| source.field(Part::Weight).is_some())),
             min_recall: raw.min_recall,
             classes,
             positive,
@@ -184,6 +211,15 @@ impl Task {
             outcomes,
         })
     }
+}
+
+fn costs(raw::Costs { false_positive, false_negative }: raw::Costs) -> Result<Costs> {
+    let price = |value: Value| match text(value)? {
+        word if word.eq_ignore_ascii_case("amount") => Ok(Price::Amount),
+        number => (number.parse().ok().filter(|cost: &f64| cost.is_finite() && *cost >= 0.0).map(Price::Fixed))
+            .context("expected numbers of 0 or more, or \"amount\""),
+    };
+    Ok(Costs { false_positive: price(false_positive)?, false_negative: price(false_negative)? })
 }
 
 fn repeated(names: &[String]) -> Option<&String> {

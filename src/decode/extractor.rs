@@ -1,4 +1,4 @@
-//! Gathers the values of a record, and says which stream it belongs to.
+//! Gathers the values of a record, and says which source it belongs to.
 
 use anyhow::Result;
 
@@ -6,10 +6,10 @@ use super::mapping::Mapping;
 use super::paths::Node;
 use super::values::{Kind, Slot, Values};
 use super::{Envelope, Sink};
-use crate::config::{Field, Task, steps};
+use crate::config::{Field, Source, Task, steps};
 use crate::engine::{Rejection, Seconds, Stream};
 
-/// Finds the events of one or both streams in the values of a record, whatever its format.
+/// Finds the events of some sources in the values of a record, whatever its format.
 pub struct Extractor {
     pub mappings: Vec<Mapping>,
     pub paths: Vec<(String, Slot)>,
@@ -19,7 +19,7 @@ pub struct Extractor {
 }
 
 impl Extractor {
-    pub fn new(task: &Task, streams: &[Stream]) -> Self {
+    pub fn new(task: &Task, sources: &[&Source]) -> Self {
         let mut values = Values::default();
         let (mut paths, mut outside) = (Vec::<(String, Slot)>::new(), Vec::new());
         let mut slot_of = |field: Field| {
@@ -33,7 +33,7 @@ impl Extractor {
             }
             slot
         };
-        let mappings = streams.iter().map(|&stream| Mapping::new(task, stream, &mut slot_of)).collect();
+        let mappings = sources.iter().map(|source| Mapping::new(task, source, &mut slot_of)).collect();
         Self { mappings, paths, outside, values }
     }
 
@@ -50,10 +50,19 @@ impl Extractor {
     pub fn emit(&mut self, envelope: &impl Envelope, sink: &mut impl Sink) {
         self.fill_outside(envelope);
         let (mapping, kept) = match self.mappings.as_slice() {
-            [predictions, outcomes] => sort_mixed(predictions, outcomes, &self.values),
-            only => (&only[0], only[0].keeps(&self.values, None)),
+            [only] => (only, only.keeps(&self.values, None)),
+            [predictions, outcomes] if predictions.stream == Stream::Predictions => {
+                sort_mixed(predictions, outcomes, &self.values)
+            }
+            sources => sort_outcomes(sources, &self.values),
         };
         if kept { mapping.emit(&self.values, &Unquoted(envelope), sink) } else { sink.filtered(mapping.stream) }
+    }
+
+    /// The id of an event of the last record.
+    pub fn id_text(&self, source: u8, item: usize, envelope: &impl Envelope) -> Option<Vec<String>> {
+        let mapping = self.mappings.iter().find(|mapping| mapping.source.number == source)?;
+        mapping.id_text(&self.values, item, Unquoted(envelope).key())
     }
 
     fn fill_outside(&mut self, envelope: &impl Envelope) {
@@ -91,6 +100,16 @@ fn sort_mixed<'a>(predictions: &'a Mapping, outcomes: &'a Mapping, values: &Valu
         _ => !predictions.recognises(values) && outcomes.recognises(values),
     };
     if is_outcome { (outcomes, kept[1]) } else { (predictions, kept[0]) }
+}
+
+/// The same for a file that holds several sources of outcomes. The source that fits in the most particular way has it.
+fn sort_outcomes<'a>(sources: &'a [Mapping], values: &Values) -> (&'a Mapping, bool) {
+    let fit = |source: &&Mapping| {
+        let fits = [source.keeps(values, None), source.has_id(values), source.recognises(values)];
+        std::cmp::Reverse((fits, source.has_conditions(), !source.has_constant_outcome()))
+    };
+    let source = sources.iter().min_by_key(fit).unwrap_or(&sources[0]);
+    (source, source.keeps(values, None))
 }
 
 /// JSON serializers put quotes around a key that is text.

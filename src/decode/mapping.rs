@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 
+use super::conditions::Condition;
+use super::quantity;
 use super::scoring::Scoring;
 use super::time::{BadTime, LastDate};
 use super::values::{Kind, Slot, Value, Values};
@@ -24,7 +26,9 @@ pub struct Mapping {
     pub source: Source,
     /// One for each of the source's fields.
     pub slots: Vec<Slot>,
-    conditions: Vec<(Slot, Vec<Vec<u8>>)>,
+    conditions: Vec<Condition>,
+    unobservable: Vec<Condition>,
+    retract: Vec<Condition>,
     /// The array, and its elements.
     each: Option<(Slot, Slot)>,
     id: Vec<Slot>,
@@ -34,6 +38,8 @@ pub struct Mapping {
     score: Option<Slot>,
     outcome: Option<Slot>,
     timestamp: Option<Slot>,
+    weight: Option<Slot>,
+    amount: Option<Slot>,
     segments: Vec<Slot>,
     scoring: Option<Scoring>,
     outcomes_come_apart: bool,
@@ -42,8 +48,7 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    pub fn new(task: &Task, stream: Stream, mut slot_of: impl FnMut(Field) -> Slot) -> Self {
-        let source = task.source(stream).clone();
+    pub fn new(task: &Task, source: &Source, mut slot_of: impl FnMut(Field) -> Slot) -> Self {
         let each = source.field(Part::Each);
         let mut slot_of = |field: &Field| slot_of(field.within(each));
         let slots: Vec<Slot> = source.fields.iter().map(|(_, field)| slot_of(field)).collect();
@@ -51,12 +56,11 @@ impl Mapping {
             source.fields.iter().zip(&slots).filter(|((part, _), _)| wanted(*part)).map(|(_, &slot)| slot).collect()
         };
         let one = |wanted| all(&|part| part == wanted).pop();
-        let spellings = |values: &[String]| {
-            values.iter().map(|value| without_zero_fraction(value.trim().as_bytes()).to_vec()).collect()
-        };
         Self {
-            stream,
-            conditions: source.conditions.iter().map(|(field, values)| (slot_of(field), spellings(values))).collect(),
+            stream: source.stream(),
+            conditions: Condition::all(&source.conditions, &mut slot_of),
+            unobservable: Condition::all(&source.unobservable, &mut slot_of),
+            retract: Condition::all(&source.retract, &mut slot_of),
             each: one(Part::Each).map(|array| (array, slot_of(&Field::Path("$item".into())))),
             id: all(&|part| part == Part::Id),
             model: one(Part::Model),
@@ -65,13 +69,15 @@ impl Mapping {
             score: one(Part::Score),
             outcome: one(Part::Outcome),
             timestamp: one(Part::Timestamp),
+            weight: one(Part::Weight),
+            amount: one(Part::Amount),
             segments: all(&|part| matches!(part, Part::Segment(_))),
             scoring: Scoring::new(task),
-            outcomes_come_apart: !task.outcomes.topic.is_empty(),
+            outcomes_come_apart: task.has_outcomes_topic(),
             timeless: task.rules.is_timeless(),
             last_date: RefCell::default(),
             slots,
-            source,
+            source: source.clone(),
         }
     }
 
@@ -86,14 +92,29 @@ impl Mapping {
     /// Whether `where` keeps the record as a whole (no item), or one element of `each`.
     #[inline(always)]
     pub fn keeps(&self, values: &Values, item: Option<usize>) -> bool {
-        let mut relevant = self.conditions.iter().filter(|(slot, _)| matches!(slot, Slot::Column(_)) == item.is_some());
-        relevant.all(|(slot, wanted)| {
-            let spare = &mut String::new();
-            let found = values.get(*slot, item.unwrap_or(0)).canonical(spare);
-            wanted.iter().any(|wanted| {
-                **wanted == *found || (matches!(&wanted[..], b"true" | b"false") && wanted.eq_ignore_ascii_case(found))
-            })
-        })
+        let mut relevant = self.conditions.iter().filter(|test| matches!(test.slot, Slot::Column(_)) == item.is_some());
+        relevant.all(|test| test.holds(values, item.unwrap_or(0)) || self.is_waived(test, values, item.unwrap_or(0)))
+    }
+
+    /// A retraction need not meet `where` in a field that `retract` tests too, or that it does not have.
+    #[inline(never)]
+    fn is_waived(&self, test: &Condition, values: &Values, item: usize) -> bool {
+        Condition::mark(&self.retract, values, item)
+            && (values.get(test.slot, item).is_blank() || self.retract.iter().any(|other| other.slot == test.slot))
+    }
+
+    pub fn has_id(&self, values: &Values) -> bool {
+        self.id.iter().all(|&slot| !values.get(slot, 0).is_blank())
+    }
+
+    pub fn has_constant_outcome(&self) -> bool {
+        matches!(self.source.field(Part::Outcome), Some(Field::Constant(_)))
+    }
+
+    /// The parts of an event's id, as its record spells them.
+    pub fn id_text(&self, values: &Values, item: usize, key: Option<&[u8]>) -> Option<Vec<String>> {
+        let key = || key.filter(|_| self.id.len() == 1).map(|key| String::from_utf8_lossy(key).into());
+        self.id.iter().map(|&slot| values.get(slot, item).describe().or_else(key)).collect()
     }
 
     /// Whether the record has what makes an event of this stream.
@@ -101,6 +122,7 @@ impl Mapping {
         let telling =
             if self.stream == Stream::Predictions { [self.prediction, self.score] } else { [self.outcome, None] };
         telling.into_iter().flatten().any(|slot| !values.get(slot, 0).is_blank())
+            || Condition::mark(&self.retract, values, 0)
     }
 
     pub fn reject(&self, rejection: Rejection, sink: &mut impl Sink) {
@@ -154,16 +176,27 @@ impl Mapping {
     ) -> Result<(), Rejection> {
         let get = |slot: Option<Slot>| slot.map(|slot| values.get(slot, item)).unwrap_or_default();
         let (spare_outcome, spare_class) = (&mut String::new(), &mut String::new());
-        let outcome = class(get(self.outcome), Part::Outcome, spare_outcome)?;
+        let is_retraction = Condition::mark(&self.retract, values, item);
+        let outcome = if is_retraction { None } else { class(get(self.outcome), Part::Outcome, spare_outcome)? };
+        let weight =
+            || self.weight.filter(|_| !is_retraction).map_or(Ok(None), |slot| quantity::weight(values.get(slot, item)));
+        let (source, has_own_time) = (self.source.number, !is_unset(get(self.timestamp)));
         if self.stream == Stream::Outcomes {
-            outcome.ok_or(missing(Part::Outcome))?;
-            let id = self.id(values, item, envelope.key())?.ok_or(missing(Part::Id))?;
+            if outcome.is_none() && !is_retraction {
+                return Err(missing(Part::Outcome));
+            }
+            let id = Some(self.id(values, item, envelope.key())?.ok_or(missing(Part::Id))?);
+            let (at, weight, item) = (self.time(get(self.timestamp), envelope)?, weight()?, item as u32);
             return sink.event(&Event {
-                id: Some(id),
-                at: self.time(get(self.timestamp), envelope)?,
-                has_own_time: !is_unset(get(self.timestamp)),
+                id,
+                at,
+                has_own_time,
                 prediction: None,
                 outcome,
+                is_retraction,
+                weight,
+                source,
+                item,
             });
         }
 
@@ -179,12 +212,27 @@ impl Mapping {
             return Err(missing(if self.outcomes_come_apart { Part::Id } else { Part::Outcome }));
         }
         let (model, version) = model_version(get(self.model), get(self.version))?;
-        let mut prediction = Prediction { model, version, class, score, segments: [b""; MAX_SEGMENTS] };
+        let read_amount = self.amount.map_or(Ok(None), |slot| quantity::amount(values.get(slot, item)));
+        let (amount, is_unobservable) =
+            (read_amount.unwrap_or(None), Condition::mark(&self.unobservable, values, item));
+        let mut prediction =
+            Prediction { model, version, class, score, amount, is_unobservable, segments: [b""; MAX_SEGMENTS] };
         for (value, &slot) in prediction.segments.iter_mut().zip(&self.segments) {
             *value = without_zero_fraction(values.get(slot, item).bytes.trim_ascii());
         }
-        let (at, has_own_time) = (self.time(get(self.timestamp), envelope)?, !is_unset(get(self.timestamp)));
-        sink.event(&Event { id, at, has_own_time, prediction: Some(prediction), outcome })
+        let (at, weight, item) = (self.time(get(self.timestamp), envelope)?, weight()?, item as u32);
+        sink.event(&Event {
+            id,
+            at,
+            has_own_time,
+            prediction: Some(prediction),
+            outcome,
+            is_retraction,
+            weight,
+            source,
+            item,
+        })?;
+        read_amount.map(drop)
     }
 
     #[inline(always)]

@@ -1,10 +1,12 @@
 //! Bytes to events. Each format only finds values; what they mean is decided once, in `mapping`.
 
 pub mod file;
+mod conditions;
 mod extractor;
 mod formats;
 mod mapping;
 mod paths;
+mod quantity;
 mod scoring;
 mod time;
 mod values;
@@ -18,7 +20,7 @@ pub use time::{epoch_seconds, parse_time};
 use walk::Survey;
 pub use walk::Surveyed;
 
-use crate::config::{Field, Format, Registry, Task};
+use crate::config::{Field, Format, Registry, Source, Task};
 use crate::engine::{Arrival, Engine, Event, Part, Reason, Rejection, Seconds, Skewed, Stream};
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
@@ -52,12 +54,13 @@ impl Envelope for () {}
 pub trait Sink {
     fn event(&mut self, event: &Event) -> Result<(), Rejection>;
     fn filtered(&mut self, _stream: Stream) {}
+    /// Also follows `event`, for a reason that does not cost the event.
     fn rejected(&mut self, _stream: Stream, _rejection: Rejection, _field: Option<&Field>) {}
     /// Follows `rejected`, for an event whose absence may skew the rest.
     fn skewed(&mut self, _skewed: Skewed) {}
 }
 
-/// Feeds an engine, and passes on the times of the events used and why others were rejected.
+/// Feeds an engine, and passes on the sources and times of the events used and why others were rejected.
 pub struct Feed<'a, U, R> {
     pub engine: &'a mut Engine,
     pub arrival: Arrival,
@@ -65,11 +68,11 @@ pub struct Feed<'a, U, R> {
     pub on_rejected: R,
 }
 
-impl<U: FnMut(Stream, Seconds), R: FnMut(Stream, Rejection, Option<&Field>)> Sink for Feed<'_, U, R> {
+impl<U: FnMut(u8, Seconds), R: FnMut(Stream, Rejection, Option<&Field>)> Sink for Feed<'_, U, R> {
     #[inline]
     fn event(&mut self, event: &Event) -> Result<(), Rejection> {
         self.engine.offer(event, self.arrival)?;
-        (self.on_used)(event.stream(), event.at);
+        (self.on_used)(event.source, event.at);
         Ok(())
     }
 
@@ -97,7 +100,7 @@ pub fn explain(rejection: Rejection, field: Option<&Field>) -> String {
 
 /// Tries every setting that decoding a task's topics depends on.
 pub fn validate(task: &Task, registry: Option<&Registry>) -> Result<()> {
-    task.topics().into_iter().try_for_each(|(_, streams)| Decoder::for_topic(task, streams, registry).map(drop))
+    task.topics().into_iter().try_for_each(|(_, sources)| Decoder::for_topic(task, &sources, registry).map(drop))
 }
 
 /// Decodes the records of one topic or one JSON Lines file.
@@ -108,15 +111,15 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn for_topic(task: &Task, streams: &[Stream], registry: Option<&Registry>) -> Result<Self> {
-        let reader = Reader::new(&task.source(streams[0]).format, registry)
-            .map_err(|error| anyhow!("{}.{error:#}", task.key(streams[0])))?;
-        Ok(Self { reader, ..Self::for_json(task, streams)? })
+    pub fn for_topic(task: &Task, sources: &[&Source], registry: Option<&Registry>) -> Result<Self> {
+        let reader =
+            Reader::new(&sources[0].format, registry).map_err(|error| anyhow!("{}.{error:#}", sources[0].key))?;
+        Ok(Self { reader, ..Self::for_json(task, sources)? })
     }
 
-    pub fn for_json(task: &Task, streams: &[Stream]) -> Result<Self> {
-        let extractor = Extractor::new(task, streams);
-        let tree = extractor.tree().with_context(|| task.key(streams[0]))?;
+    pub fn for_json(task: &Task, sources: &[&Source]) -> Result<Self> {
+        let extractor = Extractor::new(task, sources);
+        let tree = extractor.tree().with_context(|| sources[0].key.clone())?;
         Ok(Self { extractor, tree, reader: Reader::new(&Format::Json, None)? })
     }
 
@@ -140,6 +143,11 @@ impl Decoder {
             .filter(|mapping| mapping.stream == stream)
             .flat_map(|mapping| &mapping.slots);
         slots.map(|&slot| self.extractor.values.get(slot, 0).describe()).collect()
+    }
+
+    /// The parts of the id of one event of the last record decoded.
+    pub fn id_text(&self, source: u8, item: usize, envelope: &impl Envelope) -> Option<Vec<String>> {
+        self.extractor.id_text(source, item, envelope)
     }
 
     /// Adds the paths that a record has to `paths`.

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::incident::Incident;
 use super::spans::{Strictness, Wander};
 use super::trials::{Difference, Packed};
+use super::units::Units;
 use super::{DAY, HOUR, MONTH, Trials, WEEK};
 use crate::engine::{Count, Minute};
 
@@ -106,15 +107,26 @@ impl CohortWatch {
         Self { blocks, tested_steps: self.tested_steps, ..Self::starting_at(now) }
     }
 
-    pub fn add(&mut self, counts: &[Count]) {
+    pub fn rescale(&mut self, factors: Trials) {
+        let past = self.blocks.iter_mut().flat_map(|block| &mut block.past);
+        self.cohorts.iter_mut().chain(past).for_each(|trials| trials.rescale(factors));
+        self.incident.iter_mut().for_each(|incident| incident.rescale(factors));
+    }
+
+    pub fn add(&mut self, counts: &[Count], units: &Units) {
         for count in counts {
             let age = self.step.saturating_sub(count.cohort * HOUR / STEP);
-            self.cohorts.get_mut(age as usize).into_iter().for_each(|cohort| *cohort += Trials::of(&[*count]));
+            self.cohorts.get_mut(age as usize).into_iter().for_each(|cohort| *cohort += units.effective(&[*count]));
         }
     }
 
     pub fn at_age(&self, age: Minute) -> Trials {
         self.cohorts.get(age.div_ceil(STEP).min(OLDEST - 1) as usize).copied().unwrap_or_default().into()
+    }
+
+    /// Whether an incident has opened since that minute.
+    pub fn has_opened_since(&self, minute: Minute) -> bool {
+        self.incident.is_some() && self.opened_in >= minute / STEP
     }
 
     pub fn close_incident(&mut self) {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::units::Units;
 use super::{DAY, HOUR, Trials};
 use crate::engine::{Count, Minute};
 
@@ -15,8 +16,10 @@ const MIN_MISSES: f64 = 20.0;
 /// Bucket n holds the labels that took under 2^n minutes, and at least half of that.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Delays {
+    /// By their weights.
     buckets: [Trials; BUCKETS],
     day: u32,
+    pub units: Units,
 }
 
 /// What follows from the delays.
@@ -35,16 +38,17 @@ impl Delays {
         if std::mem::replace(&mut self.day, counts[0].minute / DAY) != self.day {
             self.buckets.iter_mut().for_each(|bucket| *bucket = bucket.clamped() * (27.0 / 28.0));
         }
+        self.units.learn(counts);
         for count in counts {
-            self.buckets[usize::from(count.delay).min(BUCKETS - 1)] += Trials::of(&[*count]);
+            self.buckets[usize::from(count.delay).min(BUCKETS - 1)] += Trials::weighted(&[*count]);
         }
     }
 
-    /// Each age with the labels known by then. The last has them all.
+    /// Each age with the effective labels known by then. The last has them all.
     fn known(&self) -> [(Minute, Trials); BUCKETS] {
         let mut known = Trials::default();
         std::array::from_fn(|bucket| {
-            known += self.buckets[bucket].clamped();
+            known += self.buckets[bucket].clamped().per(self.units.get());
             (1 << bucket, known)
         })
     }
@@ -73,7 +77,7 @@ impl Delays {
         let (_, all) = self.known()[BUCKETS - 1];
         let known = self.buckets.iter().enumerate().map(|(bucket, trials)| {
             let delay = 0.75 * f64::from(1 << bucket) - 0.5;
-            trials.misses.max(0.0)
+            trials.per(self.units.get()).misses.max(0.0)
                 * ((f64::from(oldest) - delay) / f64::from(oldest - youngest).max(1.0)).clamp(0.0, 1.0)
         });
         (all.misses >= MIN_MISSES).then(|| known.sum::<f64>() / all.misses)

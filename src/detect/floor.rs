@@ -28,8 +28,13 @@ pub struct Floor {
 }
 
 impl Floor {
-    pub fn add(&mut self, minute: Minute, trials: Trials, min_recall: f64, dispersion: f64, margin: f64) {
-        let odds = (1.0 - min_recall) / min_recall;
+    pub fn rescale(&mut self, factors: Trials) {
+        self.runs.iter_mut().for_each(|run| run.seen = run.seen.times(factors));
+        self.incident.iter_mut().for_each(|incident| incident.rescale(factors));
+    }
+
+    /// `odds` are those of a miss at the floor.
+    pub fn add(&mut self, minute: Minute, trials: Trials, odds: f64, dispersion: f64, margin: f64) {
         if let Some(incident) = &mut self.incident {
             // The floor itself is then where recovery begins.
             let healthy_odds = odds * (-incident.shift() / 2.0).exp();

@@ -44,8 +44,13 @@ impl Incident {
         self.is_outweighed_by(self.recovery)
     }
 
-    pub fn finding(&self, slice: &Slice) -> Finding {
-        let share = |trials: Trials| trials.hits.max(0.0) / trials.clamped().cases().max(1e-9);
+    pub fn rescale(&mut self, factors: Trials) {
+        (self.seen, self.expected) = (self.seen.times(factors), self.expected.times(factors));
+    }
+
+    /// `units` are the weights of one of its hits and one of its misses.
+    pub fn finding(&self, slice: &Slice, units: Trials) -> Finding {
+        let share = |trials: Trials| trials.times(units).share();
         Finding {
             slice: slice.clone(),
             began: self.began * 60,

@@ -35,10 +35,12 @@ impl Integrity {
     /// Takes a minute's counts of all versions. Returns by `Measure` whether they are sound.
     pub(super) fn read(&mut self, rules: &Rules, counts: Counts) -> [bool; 2] {
         let (mut outcomes, mut answered) = (Trials::default(), 0.0);
+        let mut is_complete = [true; 2];
         for (subject, counts) in counts.by_subject() {
             match subject {
                 Subject::Outcomes => outcomes += Trials::of(counts),
                 Subject::Pairs => answered += counts.iter().map(|count| f64::from(count.amounts[1])).sum::<f64>(),
+                Subject::Incomplete(measure) => is_complete[*measure as usize] = false,
                 _ => {}
             }
         }
@@ -59,6 +61,9 @@ impl Integrity {
         let wait = rules.wait.unwrap_or(0).div_ceil(60);
         self.mismatch.take_if(|lost| minute > lost.end + wait.min((lost.len() as Minute).max(super::HOUR)));
         let is_fair = self.outcomes.is_fair();
-        [is_fair, is_fair && (self.mismatch.is_none() || rules.default_outcome.is_none())]
+        [
+            is_fair && is_complete[0],
+            is_fair && is_complete[1] && (self.mismatch.is_none() || rules.default_outcome.is_none()),
+        ]
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::delays::Delays;
 use super::{DAY, Trials};
 use crate::engine::Minute;
-use crate::quality::wilson;
+use crate::quality::weighted_wilson;
 
 const KEPT_DAYS: u32 = 120;
 const EARLIER_WEEKS: u32 = 4;
@@ -51,8 +51,8 @@ pub struct Ladder {
 struct Development {
     known: Tally,
     maturity: Tally,
-    /// The misses that the maturity was learned from.
-    reference: f64,
+    /// The effective labels that the maturity was learned from.
+    reference: Tally,
 }
 
 /// How mature each day's labels are at one time.
@@ -64,6 +64,7 @@ pub enum Forecast<'a> {
 pub struct Maturities {
     days: BTreeMap<u32, Development>,
     tail: f64,
+    units: Trials,
 }
 
 fn sum(tallies: impl Iterator<Item = Tally>) -> Tally {
@@ -106,16 +107,21 @@ impl Ladder {
         }
     }
 
-    fn known(&self, day: u32, age: u32) -> Tally {
+    fn weighted(&self, day: u32, age: u32) -> Tally {
         let curve = self.days.get(&day).map_or(&[][..], Vec::as_slice);
         curve[..curve.partition_point(|&(at, _)| at < age)].last().map_or([0.0; 3], |&(_, known)| known)
     }
 
-    pub fn maturities(&self, now: Minute) -> Option<Maturities> {
+    /// `units` are what one effective hit and one effective miss weigh.
+    pub fn maturities(&self, now: Minute, units: Trials) -> Option<Maturities> {
+        let known = |day, age| {
+            let [predictions, hits, misses] = self.weighted(day, age);
+            [predictions, hits / units.hits, misses / units.misses]
+        };
         let (&first, _) = self.days.first_key_value()?;
         let age = |day: u32| now.div_ceil(60).saturating_sub(day * 24);
         let anchors = first..first + (age(first) / 96).clamp(1, 7);
-        let pooled = [4, 2, 1].map(|part| sum(anchors.clone().map(|day| self.known(day, age(anchors.end - 1) / part))));
+        let pooled = [4, 2, 1].map(|part| sum(anchors.clone().map(|day| known(day, age(anchors.end - 1) / part))));
         let tails = [tail(pooled.map(|known| known[HITS]))?, tail(pooled.map(|known| known[MISSES]))?];
         let mut days = BTreeMap::<u32, Development>::new();
         for &day in self.days.keys() {
@@ -123,28 +129,31 @@ impl Ladder {
             // The first day may have begun late.
             let step = if day > first + 7 { 7 } else { 1 };
             let earlier = before(step).filter_map(|earlier| Some((earlier, *days.get(&earlier)?)));
-            let then = sum(earlier.clone().map(|(earlier, _)| self.known(earlier, age(day))));
+            let then = sum(earlier.clone().map(|(earlier, _)| known(earlier, age(day))));
             let last = sum(earlier.map(|(_, of)| [0, 1, 2].map(|cell| of.known[cell] / of.maturity[cell].max(1e-9))));
             let (maturity, reference) = match anchors.contains(&day) || last[PREDICTIONS] == 0.0 {
                 true if age(day) >= age(anchors.end - 1) => {
-                    ([1.0, (-tails[0]).exp(), (-tails[1]).exp()], f64::INFINITY)
+                    ([1.0, (-tails[0]).exp(), (-tails[1]).exp()], [f64::INFINITY; 3])
                 }
-                _ => ([0, 1, 2].map(|cell| then[cell] / last[cell].max(1e-9)), then[MISSES]),
+                _ => ([0, 1, 2].map(|cell| then[cell] / last[cell].max(1e-9)), then),
             };
-            days.insert(day, Development { known: self.known(day, u32::MAX), maturity, reference });
+            days.insert(day, Development { known: known(day, u32::MAX), maturity, reference });
         }
-        Some(Maturities { days, tail: tails[0].max(tails[1]) })
+        Some(Maturities { days, tail: tails[0].max(tails[1]), units })
     }
 }
 
 impl Forecast<'_> {
-    /// For the predictions of these minutes, which have had these labels.
+    /// For the predictions of these minutes, whose labels have these weights.
     pub fn project(&self, minutes: Range<Minute>, seen: Trials) -> Option<Projection> {
         let seen = seen.clamped();
         match self {
             Self::Prompt(delays, now) => Some(Projection {
                 maturity: delays.maturity(now.saturating_sub(minutes.end), now.saturating_sub(minutes.start))?,
-                recall: wilson(seen.hits, seen.cases()).map(|bounds| (seen.hits / seen.cases(), bounds)),
+                recall: {
+                    let Trials { hits, misses } = delays.units.get();
+                    weighted_wilson([seen.hits, seen.misses], [hits, misses]).map(|bounds| (seen.share(), bounds))
+                },
             }),
             Self::Late(maturities) => {
                 maturities.as_ref()?.project(minutes.start / DAY..minutes.end.div_ceil(DAY), seen)
@@ -155,19 +164,22 @@ impl Forecast<'_> {
 
 impl Maturities {
     fn project(&self, days: Range<u32>, seen: Trials) -> Option<Projection> {
-        let (mut made, mut known, mut reference) = (0.0, [0.0; 3], 0.0);
+        let (mut made, mut known, mut reference) = (0.0, [0.0; 3], [0.0; 3]);
         for day in self.days.range(days.start..days.end.max(days.start)).map(|(_, day)| day) {
             // A day that is under way has had only a part of its predictions.
             let whole_day = day.known[PREDICTIONS] / day.maturity[PREDICTIONS].clamp(1e-3, 1.0);
             known = sum([known, day.maturity.map(|maturity| whole_day * maturity)].into_iter());
-            (made, reference) = (made + day.known[PREDICTIONS], reference + day.reference);
+            (made, reference) = (made + day.known[PREDICTIONS], sum([reference, day.reference].into_iter()));
         }
         if self.days.first_key_value().is_some_and(|(&first, _)| days.end <= first) {
-            (made, known, reference) = (1.0, [1.0; 3], f64::INFINITY);
+            (made, known, reference) = (1.0, [1.0; 3], [f64::INFINITY; 3]);
         }
         let [_, hits, misses] = known.map(|known| (known / made).min(1.0));
-        let odds = seen.odds() * hits / misses;
-        let doubt = (1.0 / reference + DRIFT_SD * DRIFT_SD) * (1.0 - misses.min(hits)) + (self.tail / 2.0).powi(2);
+        let (seen, [_, hit_reference, reference]) = (seen.per(self.units), reference);
+        let odds = seen.odds() * self.units.misses / self.units.hits * hits / misses;
+        let doubt = (1.0 / reference + DRIFT_SD * DRIFT_SD) * (1.0 - misses.min(hits))
+            + (1.0 - hits) / hit_reference.max(1.0)
+            + (self.tail / 2.0).powi(2);
         let spread = 1.96 * (1.0 / (seen.hits + 0.5) + 1.0 / (seen.misses + 0.5) + doubt).sqrt();
         let recall = |shift: f64| 1.0 / (1.0 + odds * shift.exp());
         let is_known =

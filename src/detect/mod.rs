@@ -14,9 +14,11 @@ mod ladder;
 mod model;
 mod one_class;
 mod predictions;
+mod sampler;
 mod shards;
 mod spans;
 mod trials;
+mod units;
 mod version;
 mod watch;
 
@@ -32,7 +34,7 @@ pub use shards::ShardMinutes;
 pub use trials::Trials;
 
 use crate::config::{Acceptance, Task};
-use crate::engine::{Batch, Count, Minute, ModelVersion, Name, Rules, Seconds, Stream, Subject};
+use crate::engine::{Batch, Count, Minute, ModelVersion, Name, REPAIR, Rules, Seconds, Stream, Subject};
 
 const HOUR: Minute = 60;
 const DAY: Minute = 24 * HOUR;
@@ -46,8 +48,8 @@ pub struct Detector {
     models: BTreeMap<Name, Model>,
     integrity: Integrity,
     accepted: BTreeSet<Acceptance>,
-    /// The `wait` and `default_outcome` under which the history was counted.
-    counted_by: (Option<Seconds>, Option<String>),
+    /// The `wait`, `default_outcome` and `sampled_outcomes` under which the history was counted.
+    counted_by: (Option<Seconds>, Option<String>, bool),
 }
 
 /// One version's counts of one minute, in order of their subjects.
@@ -83,7 +85,7 @@ impl Detector {
     /// Reads on to `until`. The batches and `until` are by stream, and hold all shards' counts.
     pub fn read(&mut self, task: &Task, batches: [&Batch; 2], until: [Minute; 2]) -> Vec<Transition> {
         let (rules, mut transitions) = (&*task.rules, Vec::new());
-        let counted_by = (rules.wait, rules.default_outcome.clone());
+        let counted_by = (rules.wait, rules.default_outcome.clone(), rules.sampled_outcomes);
         if std::mem::replace(&mut self.counted_by, counted_by) != self.counted_by {
             self.models.values_mut().for_each(|model| model.start_afresh(None));
         }
@@ -94,7 +96,7 @@ impl Detector {
         while let Some(minute) = predictions.peek().into_iter().chain(labels.peek()).map(|run| run[0].minute).min() {
             self.accept(task, minute);
             if let Some(counts) = predictions.next_if(|run| run[0].minute == minute) {
-                self.read_predictions(batches[Stream::Predictions as usize], counts);
+                self.read_predictions(rules, batches[Stream::Predictions as usize], counts);
             }
             if let Some(counts) = labels.next_if(|run| run[0].minute == minute) {
                 self.read_labels(rules, batches[Stream::Outcomes as usize], counts);
@@ -122,16 +124,26 @@ impl Detector {
         }
     }
 
-    fn read_predictions(&mut self, batch: &Batch, counts: &[Count]) {
+    fn read_predictions(&mut self, rules: &Rules, batch: &Batch, counts: &[Count]) {
         let minute = counts[0].minute;
         for (name, counts) in by_version(batch, counts) {
-            self.models.entry(name.model.clone()).or_default().read_predictions(&name.version, counts);
+            self.models.entry(name.model.clone()).or_default().read_predictions(rules, &name.version, counts);
         }
         self.models.retain(|_, model| model.stop_idle_versions(minute));
     }
 
     fn read_labels(&mut self, rules: &Rules, batch: &Batch, counts: &[Count]) {
-        let minute = counts[0].minute;
+        if counts.iter().all(|count| count.delay != REPAIR) {
+            return self.read_news(rules, batch, counts[0].minute, counts);
+        }
+        let (repairs, news): (Vec<Count>, Vec<Count>) = counts.iter().partition(|count| count.delay == REPAIR);
+        for (name, counts) in by_version(batch, &repairs) {
+            self.models.get_mut(&name.model).into_iter().for_each(|model| model.repair(rules, &name.version, counts));
+        }
+        self.read_news(rules, batch, counts[0].minute, &news);
+    }
+
+    fn read_news(&mut self, rules: &Rules, batch: &Batch, minute: Minute, counts: &[Count]) {
         let sound = self.integrity.read(rules, Counts { minute, subjects: &batch.subjects, counts });
         self.models.values_mut().for_each(|model| model.advance_labels(rules, minute));
         for (name, counts) in by_version(batch, counts) {

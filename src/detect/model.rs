@@ -9,7 +9,7 @@ use super::delays::{Delays, Timing};
 use super::ladder::{Forecast, Ladder};
 use super::version::{Setting, Stage, Version};
 use super::{Alert, Counts, DAY, HOUR, MONTH, Transition, Trials, Verdict, WEEK};
-use crate::engine::{Measure, Minute, ModelVersion, Name, Rules, Slice, Subject};
+use crate::engine::{Count, Measure, Minute, ModelVersion, Name, Rules, Slice, Subject};
 
 /// Versions that begin within this of each other are twins, and each is held against itself.
 const HEAD_START: Minute = 5;
@@ -27,6 +27,15 @@ pub struct Model {
     labels_at: Minute,
 }
 
+/// Adds the whole's hits and misses to the days of their predictions.
+fn develop(ladder: &mut Ladder, mut version: Option<&mut Version>, counts: &[Count]) {
+    for count in counts {
+        let (day, trials) = (count.cohort / 24, Trials::weighted(&[*count]));
+        ladder.add(day, count.minute, [0.0, trials.hits, trials.misses]);
+        version.iter_mut().for_each(|version| *version.days.entry(day).or_default() += trials);
+    }
+}
+
 impl Model {
     /// Forgets the history of one version, or of all.
     pub fn start_afresh(&mut self, only: Option<&str>) {
@@ -38,7 +47,7 @@ impl Model {
         self.versions.values_mut().for_each(|version| version.drop_floors());
     }
 
-    pub(super) fn read_predictions(&mut self, name: &Name, counts: Counts) {
+    pub(super) fn read_predictions(&mut self, rules: &Rules, name: &Name, counts: Counts) {
         let minute = counts.minute;
         if !self.versions.contains_key(name) {
             // Of those that ran until now, the one that has run longest.
@@ -53,6 +62,9 @@ impl Model {
         }
         version.last_predicted_at = minute;
         let predictions = version.predictions.add(counts);
+        if rules.sampled_outcomes {
+            version.sampler.add_predictions(counts);
+        }
         // While no label comes for days, their predictions are lumped together.
         let at = if version.unlabelled.len() < 2 * DAY as usize { minute } else { minute / HOUR * HOUR };
         *version.unlabelled.entry(at).or_default() += predictions;
@@ -96,8 +108,28 @@ impl Model {
         }
     }
 
+    pub(super) fn repair(&mut self, rules: &Rules, name: &Name, counts: Counts) {
+        let mut version = self.versions.get_mut(name);
+        for (_, counts) in
+            counts.by_subject().filter(|(subject, _)| **subject == Subject::Trials(Measure::Recall, Slice::Whole))
+        {
+            develop(&mut self.ladder, version.as_deref_mut().map(|version| &mut **version), counts);
+        }
+        version.into_iter().for_each(|version| version.repair(rules, counts));
+    }
+
     /// `sound` says by `Measure` whether the counts can be believed.
     pub(super) fn read_labels(&mut self, rules: &Rules, name: &Name, counts: Counts, sound: [bool; 2]) {
+        if !rules.sampled_outcomes {
+            return self.read_weighted(rules, name, counts, sound);
+        }
+        let sampler = self.versions.get_mut(name).map(|version| &mut version.sampler);
+        let batch =
+            sampler.and_then(|sampler| sampler.add_labels(counts, rules.positive.is_some())).unwrap_or_default();
+        self.read_weighted(rules, name, Counts { subjects: &batch.0, counts: &batch.1, ..counts }, sound);
+    }
+
+    fn read_weighted(&mut self, rules: &Rules, name: &Name, counts: Counts, sound: [bool; 2]) {
         let minute = counts.minute;
         let Some((name, mut version)) = self.versions.remove_entry(name) else {
             // The labels of a version that is long gone still show how old cohorts grow.
@@ -140,7 +172,7 @@ impl Model {
         }
         // Where misses come as soon as hits do, recall says the same with more certainty.
         let timing = self.timings[Measure::Recall as usize];
-        let is_needed = rules.positive.is_some() && !timing.is_prompt_with_misses();
+        let is_needed = rules.positive.is_some() && !rules.sampled_outcomes && !timing.is_prompt_with_misses();
         if is_needed && sound == [true; 2] && version.stage == Stage::Running {
             version.predictions.confirm(counts.minute, hits, predictions, timing.shortest_span_for_hits());
         }
@@ -157,13 +189,9 @@ impl Model {
             let &Subject::Trials(measure, Slice::Whole) = subject else { continue };
             self.delays[measure as usize].add(counts);
             self.timings[measure as usize] = self.delays[measure as usize].timing();
-            for count in counts.iter().filter(|_| measure == Measure::Recall) {
-                let (day, trials) = (count.cohort / 24, Trials::of(&[*count]));
-                self.ladder.add(day, count.minute, [0.0, trials.hits, trials.misses]);
-                if let Some(version) = &mut version {
-                    *version.days.entry(day).or_default() += trials;
-                    version.labelled.add(count.minute, trials);
-                }
+            if measure == Measure::Recall {
+                develop(&mut self.ladder, version.as_deref_mut(), counts);
+                version.iter_mut().for_each(|version| version.labelled.add(counts[0].minute, Trials::weighted(counts)));
             }
         }
     }
@@ -180,9 +208,10 @@ impl Model {
     }
 
     pub fn forecast(&self, now: Minute) -> Forecast<'_> {
+        let delays = &self.delays[Measure::Recall as usize];
         match self.timings[Measure::Recall as usize].is_prompt() {
-            true => Forecast::Prompt(&self.delays[Measure::Recall as usize], now),
-            false => Forecast::Late(self.ladder.maturities(now)),
+            true => Forecast::Prompt(delays, now),
+            false => Forecast::Late(self.ladder.maturities(now, delays.units.get())),
         }
     }
 
@@ -205,11 +234,15 @@ impl Model {
                         .filter(|_| length >= DAY)
                 }
             };
-            let baseline =
-                |measure: Measure| match (version.whole(measure)?, self.timings[measure as usize].is_uneven()) {
-                    (whole, true) => whole.cohorts.mature().map(|mature| mature.hits / mature.cases()),
-                    (whole, false) => whole.spans.baseline(),
+            let baseline = |measure: Measure| {
+                let whole = version.whole(measure)?;
+                let usual = if self.timings[measure as usize].is_uneven() {
+                    whole.cohorts.mature()
+                } else {
+                    whole.spans.baseline()
                 };
+                Some(usual?.times(whole.units.get()).share())
+            };
             let windows = rules.windows.iter().filter(|_| rules.positive.is_some());
             Verdict {
                 open: findings.into_iter().filter(|(_, findings)| !findings.is_empty()).collect(),

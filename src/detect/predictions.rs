@@ -76,6 +76,6 @@ impl PredictionWatch {
     pub fn shifts(&self) -> Vec<Finding> {
         let shares = self.shares.iter().map(|(class, (share, _))| (Slice::Class(class.clone()), share));
         let all = shares.chain([(Slice::Whole, &self.confirmed)]);
-        all.filter_map(|(slice, share)| Some(share.incident()?.finding(&slice))).collect()
+        all.filter_map(|(slice, share)| Some(share.incident()?.finding(&slice, Trials::ONES))).collect()
     }
 }

@@ -20,9 +20,32 @@ pub struct Trials {
 pub struct Packed([f32; 2]);
 
 impl Trials {
+    /// The units of labels that have no weights.
+    pub const ONES: Self = Self { hits: 1.0, misses: 1.0 };
+
     pub fn of(counts: &[Count]) -> Self {
         let trials = |count: &Count| Self { hits: count.amounts[0].into(), misses: count.amounts[1].into() };
         counts.iter().map(trials).sum()
+    }
+
+    /// By the sums of their weights.
+    pub fn weighted(counts: &[Count]) -> Self {
+        let excess = |count: &Count| Self { hits: count.excess[0][0].into(), misses: count.excess[0][1].into() };
+        Self::of(counts) + counts.iter().map(excess).sum()
+    }
+
+    /// Hits and misses, each multiplied by its own factor.
+    pub fn times(self, factors: Self) -> Self {
+        Self { hits: self.hits * factors.hits, misses: self.misses * factors.misses }
+    }
+
+    pub fn per(self, units: Self) -> Self {
+        Self { hits: self.hits / units.hits, misses: self.misses / units.misses }
+    }
+
+    /// The share of hits.
+    pub fn share(self) -> f64 {
+        self.hits.max(0.0) / self.clamped().cases().max(1e-9)
     }
 
     pub fn cases(self) -> f64 {
@@ -103,6 +126,12 @@ impl Sample {
             *excess = seen.misses - expected.misses;
         }
         Difference { shift: (deviance * variance).sqrt().copysign(excess[0] - excess[1]), variance }
+    }
+}
+
+impl Packed {
+    pub fn rescale(&mut self, factors: Trials) {
+        *self = Trials::from(*self).times(factors).into();
     }
 }
 

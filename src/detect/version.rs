@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::cohorts::{OLDEST, STEP};
 use super::delays::Timing;
 use super::predictions::PredictionWatch;
+use super::sampler::Sampler;
 use super::spans::{History, Strictness};
 use super::watch::Watch;
-use super::{Alert, DAY, Finding, MONTH, Trials, WEEK};
-use crate::engine::{Count, Measure, Minute, Name, Rules, Slice};
+use super::{Alert, Counts, DAY, Finding, MONTH, Trials, WEEK};
+use crate::engine::{Count, Measure, Minute, Name, Rules, Slice, Subject};
 
 /// The odds of a miss must rise by 16%: from a recall of 0.80 to 0.775, or from 0.999 to 0.99884.
 const MIN_SHIFT: f64 = 0.15;
@@ -38,7 +39,8 @@ pub struct Version {
     pub predictions: PredictionWatch,
     /// The predictions of the minutes whose labels have not been read yet.
     pub unlabelled: BTreeMap<Minute, f64>,
-    /// The hits and misses of its predictions, by the day on which they were made.
+    pub sampler: Sampler,
+    /// The weighted hits and misses of its predictions, by the day on which they were made.
     pub days: BTreeMap<u32, Trials>,
     /// The same by the time of their labels, with no incident cut out.
     pub labelled: History,
@@ -123,7 +125,7 @@ impl Version {
             None => watches.entry(slice.clone()).or_insert_with(|| Watch::new(minute, parent_watch())),
         };
         if self.stage == Stage::Replaced {
-            return watch.cohorts.add(counts);
+            return watch.cohorts.add(counts, &watch.units);
         }
         let state = |watch: &Watch| (watch.spans.incident().map(|open| open.began), watch.floor.incident.is_some());
         let before = state(watch);
@@ -134,7 +136,13 @@ impl Version {
             watch.hold_against(other, self.began, Strictness { margin, ..strictness });
         }
         if let Some(floor) = floor_of(rules, measure, slice).filter(|_| !timing.is_uneven()) {
-            watch.floor.add(minute, Trials::of(counts), floor, watch.spans.dispersion(), strictness.margin);
+            watch.floor.add(
+                minute,
+                watch.units.effective(counts),
+                watch.odds_at(floor),
+                watch.spans.dispersion(),
+                strictness.margin,
+            );
         }
         let after = state(watch);
         self.is_stirred |= after != before;
@@ -142,6 +150,25 @@ impl Version {
         if let (Slice::Whole, Some(began), None) = (slice, before.0, after.0) {
             watches.values_mut().skip(1).for_each(|watch| watch.spans.forget(began..minute + 1));
         }
+    }
+
+    /// Takes the labels that a change of `ignore` has taken back or restored. Cohorts can be corrected
+    /// by them. The spans have the wrong labels by their minutes, so those minutes are cut out.
+    pub(super) fn repair(&mut self, rules: &Rules, counts: Counts) {
+        for span in rules.sources.iter().flat_map(|source| &source.ignore) {
+            let minutes = span.start() / 60..span.end() / 60 + 1;
+            self.watches.iter_mut().flat_map(BTreeMap::values_mut).for_each(|watch| watch.forget(&minutes));
+            self.labelled.cut(minutes);
+        }
+        for (subject, counts) in counts.by_subject() {
+            if let Subject::Trials(measure, slice) = subject {
+                self.watches[*measure as usize]
+                    .get_mut(slice)
+                    .into_iter()
+                    .for_each(|watch| watch.cohorts.add(counts, &watch.units));
+            }
+        }
+        self.is_stirred = true;
     }
 
     /// Ends a step of the cohorts. `timings` are by `Measure`.
@@ -164,7 +191,7 @@ impl Version {
                     watch.floor.add(
                         now.saturating_sub(age),
                         watch.cohorts.at_age(age),
-                        floor,
+                        watch.odds_at(floor),
                         dispersion,
                         strictness.margin,
                     );
@@ -202,7 +229,9 @@ impl Version {
     pub fn findings(&self, alert: Alert, rules: &Rules) -> Vec<Finding> {
         let of = |measure: Measure, incident: fn(&Watch) -> Option<&super::incident::Incident>| {
             let watches = self.watches[measure as usize].iter();
-            watches.filter_map(|(slice, watch)| Some(incident(watch)?.finding(slice))).collect::<Vec<_>>()
+            watches
+                .filter_map(|(slice, watch)| Some(incident(watch)?.finding(slice, watch.units.get())))
+                .collect::<Vec<_>>()
         };
         let mut findings = match alert {
             Alert::RecallDrop => of(Measure::Recall, Watch::incident),

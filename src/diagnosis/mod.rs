@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 pub use wording::{Advice, duration, percent};
 
-use crate::engine::{ModelVersion, Name, Reason, Rejection, Report, Seconds, Stream, Unfair};
+use crate::engine::{ModelVersion, Name, Reason, Rejection, Report, Seconds, Selective, Stream, Unfair};
 use crate::quality::wilson;
 
 /// A smaller share of a stream is listed with the rejections, and needs no more words.
@@ -46,6 +46,7 @@ pub enum Diagnosis {
         cause: Unfair,
     },
     ScoresContradict(ModelVersion),
+    Selective(ModelVersion, Selective),
     TooManyVersions(Name),
     NoOutcomes,
     /// With an id from each stream, where they may be shown.
@@ -55,12 +56,14 @@ pub enum Diagnosis {
     },
     /// This many predictions get no default outcome.
     DefaultsWithheld(u64),
-    /// The outcomes topic begins this long after the predictions.
-    OutcomesBeganLate(Seconds),
+    /// The source of that number begins this long after the predictions.
+    OutcomesBeganLate(u8, Seconds),
     /// For this long, outcomes have kept coming for times that were about to be counted.
     OutcomesBacklog(Seconds),
-    /// The stream has been silent for this long.
-    FeedStopped(Stream, Seconds),
+    /// The source of that number has been silent for this long.
+    FeedStopped(u8, Seconds),
+    /// The source of that number is no longer waited for.
+    SourceQuiet(u8),
     /// This many records wait behind it.
     OpenTransaction(u64),
     MisplacedIds,
@@ -78,9 +81,9 @@ impl Diagnosis {
         let about = match self {
             Self::Rejected { stream, explanation, .. } => format!("{stream:?} {explanation}"),
             Self::Unfair { of, .. } => format!("{:?}", of.as_ref().map(|(name, _)| name)),
-            Self::ScoresContradict(name) => format!("{name:?}"),
+            Self::ScoresContradict(name) | Self::Selective(name, _) => format!("{name:?}"),
             Self::TooManyVersions(model) => model.to_string(),
-            Self::FeedStopped(stream, _) => stream.name().into(),
+            Self::FeedStopped(source, _) | Self::SourceQuiet(source) => source.to_string(),
             _ => String::new(),
         };
         format!("{:?} {about}", std::mem::discriminant(self))
@@ -116,7 +119,12 @@ pub fn of_models(report: &Report) -> Vec<Diagnosis> {
         if let Some((window, cause)) = (0..model.windows.len()).find_map(unfair) {
             found.push(Diagnosis::Unfair { of: Some((name.clone(), window.name.clone())), cause });
         }
-        if model.rankings(&report.rules).contradictions().contains(&true) {
+        let rankings = model.rankings(report);
+        let selective = rankings.scored.last().and_then(|scored| report.selectivity(model, scored));
+        // Each of a task's versions would mostly say the same.
+        let is_said = found.iter().any(|found| matches!(found, Diagnosis::Selective(..)));
+        found.extend(selective.filter(|_| !is_said).map(|how| Diagnosis::Selective(name.clone(), how)));
+        if rankings.contradictions().contains(&true) {
             found.push(Diagnosis::ScoresContradict(name.clone()));
         }
         if name.is_other() {

@@ -2,7 +2,7 @@
 
 use super::Diagnosis;
 use crate::config::Task;
-use crate::engine::{MAX_VERSIONS, ModelVersion, Seconds, Skew, Stream, Unfair};
+use crate::engine::{MAX_VERSIONS, ModelVersion, Reason, Seconds, Selective, Skew, Stream, Unfair};
 
 /// How the reader changes a setting.
 #[derive(Clone, Copy)]
@@ -29,10 +29,15 @@ impl Diagnosis {
             Advice::Keys => format!("tasks.{}.{key}", task.name),
             Advice::Flags => format!("--{flag} (or tasks.{}.{key})", task.name),
         };
-        let topic = &task.outcomes.topic;
+        let topic = Vec::from_iter(task.outcomes.iter().map(|source| format!("{:?}", source.topic))).join(" or ");
+        let key = |key: &str| format!("tasks.{}.{key}", task.name);
         match self {
             Self::Stopped(why) => format!("The task has stopped: {why}. Then restart streameval."),
             Self::Obstacle(why) => why.clone(),
+            Self::Rejected { reason: Reason::BadAmount, share, explanation, .. } => format!(
+                "{} of the predictions count without their amount, so the figures by amount lack them: {explanation}.",
+                percent(*share)
+            ),
             Self::Rejected { stream, reason, share, explanation } => {
                 format!("{} of the {} are rejected as {}: {explanation}.", percent(*share), stream.name(), reason.name())
             }
@@ -48,6 +53,30 @@ impl Diagnosis {
                 "The scores of {name} contradict its predictions, so score metrics and estimates are left out. If they are its confidence in the predicted class, set {} to \"prediction\"; if they are for the other class, set it to that class.",
                 setting("predictions.score_of", "score-of")
             ),
+            Self::Selective(name, Selective::Answered { classes: [most, least], times }) => format!(
+                "Outcomes are selective, so the figures of {name} mislead. Where it predicts {most:?}, {}. {}",
+                match times.is_finite() {
+                    true => format!("an outcome counts {times:.1} times as often as where it predicts {least:?}"),
+                    false => format!("outcomes count, but where it predicts {least:?} none does"),
+                },
+                match task.rules.default_outcome {
+                    Some(_) => format!(
+                        "Let a random share of the unobservable cases through, and log how many each stands for in {}.",
+                        setting("predictions.weight", "weight")
+                    ),
+                    None => format!(
+                        "If outcomes are a random sample of each predicted class, set {} = true, or log how many cases each stands for in {}. If the others only come later, set {}.",
+                        key("sampled_outcomes"),
+                        setting("outcomes.weight", "weight"),
+                        key("wait")
+                    ),
+                }
+            ),
+            Self::Selective(name, Selective::Blocked) => format!(
+                "Outcomes look selective: positives are reported least where {name} is surest of them. If those cases are blocked, recall and precision are far too low. Then say which they are with {}, let a random share through, and log how many each stands for in {}.",
+                key("predictions.unobservable"),
+                setting("predictions.weight", "weight")
+            ),
             Self::TooManyVersions(model) => format!(
                 "There are over {MAX_VERSIONS} model versions, so further ones count together as {}. Check {} and {}.",
                 ModelVersion { model: model.clone(), version: "__other__".into() },
@@ -55,7 +84,7 @@ impl Diagnosis {
                 setting("predictions.version", "model-version")
             ),
             Self::NoOutcomes => format!(
-                "No outcome has come in the topic {topic:?}, so nothing is counted yet. Check {}.topic and the job that writes to it.",
+                "No outcome has come in the topic {topic}, so nothing is counted yet. Check {}.topic and the job that writes to it.",
                 task.key(Stream::Outcomes)
             ),
             Self::IdsDoNotMatch { matched, examples } => format!(
@@ -68,22 +97,29 @@ impl Diagnosis {
                 setting("outcomes.id", "outcome-id")
             ),
             Self::DefaultsWithheld(predictions) => format!(
-                "{predictions} predictions get no default outcome, since they are from before the outcomes in {topic:?} begin, or from a retention gap. Figures that need the default class are left out of the windows that hold them."
+                "{predictions} predictions get no default outcome, since they are from before the outcomes in {topic} begin, or from a time whose outcomes are missing. Figures that need the default class are left out of the windows that hold them."
             ),
-            Self::OutcomesBeganLate(by) => format!(
-                "The outcomes in {topic:?} begin {} after the predictions. Earlier predictions get no default outcome, so figures that need the default class are left out of the windows that hold them.",
+            Self::OutcomesBeganLate(source, by) => format!(
+                "The outcomes in {:?} begin {} after the predictions. Earlier predictions get no default outcome, so figures that need the default class are left out of the windows that hold them.",
+                task.source(*source).topic,
                 duration(*by)
             ),
             Self::OutcomesBacklog(held) => format!(
                 "For {}, outcomes have kept coming for earlier times. The windows stay where they are until that load is over.",
                 duration(*held)
             ),
-            Self::FeedStopped(stream, silence) => format!(
+            Self::FeedStopped(source, silence) => format!(
                 "No usable event has come in the {} for {}, which is longer than is normal.{} Check the job that writes to {:?}.",
-                stream.name(),
+                task.source(*source).stream().name(),
                 duration(*silence),
-                if *stream == Stream::Outcomes && task.rules.default_outcome.is_some() { " The windows wait for it." } else { "" },
-                task.source(*stream).topic
+                if *source > 0 && task.outcomes.len() == 1 && task.rules.default_outcome.is_some() { " The windows wait for it." } else { "" },
+                task.source(*source).topic
+            ),
+            Self::SourceQuiet(source) => format!(
+                "The outcomes in {:?} are quiet, so the windows go on with the other sources alone.{} Mend the job that writes to it, or remove {}.",
+                task.source(*source).topic,
+                if task.rules.default_outcome.is_some() { " Until it is back, no prediction gets the default outcome." } else { "" },
+                task.source(*source).key
             ),
             Self::OpenTransaction(records) => format!(
                 "{records} records wait behind a transaction that is still open. They count once its producer commits or aborts it, or the broker times it out."

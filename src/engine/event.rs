@@ -7,6 +7,11 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 pub type Seconds = u32;
 
 pub const MAX_SEGMENTS: usize = 7;
+/// Sources of outcomes for one task.
+pub const MAX_SOURCES: usize = 7;
+/// The limits keep every sum within its fixed-point range.
+pub const MAX_WEIGHT: f64 = 1e9;
+pub const MAX_AMOUNT: f64 = 1e15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stream {
@@ -43,6 +48,14 @@ pub struct Event<'a> {
     pub has_own_time: bool,
     pub prediction: Option<Prediction<'a>>,
     pub outcome: Option<&'a [u8]>,
+    /// It has no class, and withdraws the id's outcomes up to its time.
+    pub is_retraction: bool,
+    /// How many cases the prediction stands for, or else the outcome.
+    pub weight: Option<f64>,
+    /// 0 for the predictions, and from 1 on the sources of outcomes.
+    pub source: u8,
+    /// Its position in the record's `each`.
+    pub item: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +64,9 @@ pub struct Prediction<'a> {
     pub version: &'a [u8],
     pub class: &'a [u8],
     pub score: Option<f64>,
+    pub amount: Option<f64>,
+    /// What was done about it keeps its outcome from ever being seen.
+    pub is_unobservable: bool,
     /// In the order of the task's segments; empty where the record has no value.
     pub segments: [&'a [u8]; MAX_SEGMENTS],
 }
@@ -72,10 +88,13 @@ pub enum Reason {
     TooLarge,
     Limit,
     TooOld,
+    BadWeight,
+    /// Only the amount is rejected, and the event counts.
+    BadAmount,
 }
 
 impl Reason {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Malformed,
         Self::MissingField,
         Self::UnknownClass,
@@ -85,6 +104,8 @@ impl Reason {
         Self::TooLarge,
         Self::Limit,
         Self::TooOld,
+        Self::BadWeight,
+        Self::BadAmount,
     ];
 
     pub fn name(self) -> &'static str {
@@ -98,7 +119,13 @@ impl Reason {
             "too_large",
             "limit",
             "too_old",
+            "bad_weight",
+            "bad_amount",
         ][self as usize]
+    }
+
+    pub fn costs_the_event(self) -> bool {
+        self != Self::BadAmount
     }
 
     pub fn at(self, part: Part, detail: &'static str) -> Rejection {
@@ -119,6 +146,8 @@ pub enum Part {
     Outcome,
     Timestamp,
     Segment(usize),
+    Weight,
+    Amount,
 }
 
 /// Holds nothing of the payload, so it is safe to log.

@@ -26,6 +26,23 @@ impl Engine {
         self.withhold_defaults(0..=covered_from.saturating_sub(1));
     }
 
+    /// No wait that ends after this time gives the default outcome.
+    pub fn heard_until(&self) -> Seconds {
+        self.join.terms.pairing.heard_until
+    }
+
+    /// Says up to when a quiet source of outcomes was heard, or with the latest time that none is quiet.
+    pub fn hear_until(&mut self, time: Seconds) {
+        self.publish();
+        let (before, wait) = (self.join.terms, self.rules.wait.unwrap_or(0));
+        let changes_after = std::mem::replace(&mut self.join.terms.pairing.heard_until, time).min(time);
+        // The detector has passed over those minutes, and would take their defaults for a burst.
+        let keeps_labels = std::mem::take(&mut self.journal.keeps_labels);
+        self.recount(before, |run| run.times.1.saturating_add(wait) > changes_after, |row| row);
+        self.publish();
+        self.journal.keeps_labels = keeps_labels;
+    }
+
     /// Keeps the predictions made at these times from getting the default outcome, and earlier ones
     /// that are yet to be read.
     pub(super) fn withhold_defaults(&mut self, times: RangeInclusive<Seconds>) {
@@ -37,7 +54,9 @@ impl Engine {
         self.join.flush(&mut self.journal);
         let overlaps = |run: &Contents| run.times.0.max(*times.start()) <= run.times.1.min(*times.end());
         let is_among = |row: &Row| row.has_prediction() && times.contains(&row.predicted_at);
-        self.recount(self.join.terms, overlaps, |row| if is_among(row) { flags(row.flags) } else { row.flags });
+        self.recount(self.join.terms, overlaps, |row| {
+            if is_among(&row) { Row { flags: flags(row.flags), ..row } } else { row }
+        });
     }
 }
 

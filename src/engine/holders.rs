@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::join::Row;
-use super::journal::Change;
+use super::join::{RETRACTION, Row};
+use super::journal::{Change, Fact};
 
 /// Part of the stored format.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ impl Holders {
 
     #[inline(always)]
     pub fn count_outcome(&mut self, row: &Row, delta: i64) {
-        if let Some(outcome) = row.outcome() {
+        if let Some(outcome) = row.outcome().filter(|outcome| outcome.class != RETRACTION) {
             add(&mut self.classes, outcome.class, delta);
         }
     }
@@ -46,6 +46,10 @@ impl Holders {
         add(&mut self.versions, change.version, 1);
         add(&mut self.classes, change.predicted, 1);
         change.fact.class().into_iter().for_each(|class| add(&mut self.classes, class, 1));
+        if let Fact::Shared(actual) = change.fact {
+            add(&mut self.versions, change.rival.version, 1);
+            [actual, change.rival.predicted].into_iter().for_each(|class| add(&mut self.classes, class, 1));
+        }
     }
 
     pub fn has_version(&self, number: u16) -> bool {

@@ -1,10 +1,10 @@
 //! Turns an event's names into numbers, and hands it to the join.
 
 use super::catalog::{ModelVersion, OTHER, checked_name};
-use super::join::{Row, UNTIMED};
+use super::join::{Extras, NO_SOURCE, Outcome, RETRACTION, Row, UNOBSERVABLE, UNTIMED, WideRow};
 use super::score::Score;
 use super::tally::Tally;
-use super::{Engine, Event, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Skewed, Stream};
+use super::{Address, Engine, Event, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Skewed, Stream};
 
 /// When an event reached the engine.
 #[derive(Clone, Copy)]
@@ -14,11 +14,13 @@ pub struct Arrival {
     pub wall: Seconds,
     /// Its id is kept from this time, if that is later than the event's own.
     pub kept_from: Seconds,
+    /// The partition and offset of a Kafka record.
+    pub position: Option<(i32, i64)>,
 }
 
 impl Arrival {
     pub fn at(now: Seconds) -> Self {
-        Self { now, wall: now, kept_from: 0 }
+        Self { now, wall: now, kept_from: 0, position: None }
     }
 }
 
@@ -47,11 +49,15 @@ impl Engine {
     /// Takes an event in. The caller counts a rejection, as it does those of the decoder.
     pub fn offer(&mut self, event: &Event, arrival: Arrival) -> Result<(), Rejection> {
         self.rules.check_time(event.at, arrival, self.clock())?;
-        let row = Row { kept_from: event.at.max(arrival.kept_from), outcome_at: event.at, ..Row::EMPTY };
+        let flags = if event.has_own_time { 0 } else { UNTIMED };
+        let mut row = Row { kept_from: event.at.max(arrival.kept_from), flags, ..Row::EMPTY };
+        let (weight, &Event { source, item, .. }) = (event.weight.unwrap_or(1.0), event);
+        let address = arrival.position.map(|(partition, offset)| Address { partition, offset, source, item });
         let Some(prediction) = &event.prediction else {
-            let actual = self.actual(event)?;
+            self.set_outcome(event, source - 1, &mut row)?;
             self.tallies.add(event.at, Tally::Outcome);
-            self.join.offer(event.id, Row { actual, ..row }, &mut self.journal);
+            let extras = Extras { outcome_weight: weight, ..Extras::NONE };
+            self.join.offer(event.id, WideRow { row, extras }, address, &mut self.journal);
             return Ok(());
         };
         if event.id.is_some() && Some(event.at) <= self.join.expired_until {
@@ -70,24 +76,32 @@ impl Engine {
         for (index, value) in prediction.segments[..self.segments.len()].iter().enumerate() {
             checked_name(value, Part::Segment(index))?;
         }
+        let predicted = self.classes.number(prediction.class, Part::Prediction)?;
+        self.set_outcome(event, if self.rules.sources.len() == 1 { 0 } else { NO_SOURCE }, &mut row)?;
         let row = Row {
-            predicted: self.classes.number(prediction.class, Part::Prediction)?,
-            actual: self.actual(event)?,
+            predicted,
             version: version.or_else(|name| self.add_version(name))?,
             segments: if self.segments.is_empty() { row.segments } else { self.segment_places(prediction, event.at) },
             predicted_at: event.at,
-            flags: if event.has_own_time { 0 } else { UNTIMED },
+            flags: if prediction.is_unobservable { flags | UNOBSERVABLE } else { flags },
             score: prediction.score.map_or(Score::NONE, Score::new),
             ..row
         };
         self.first_prediction_at = self.first_prediction_at.min(event.at);
-        self.join.offer(event.id, row, &mut self.journal);
+        let extras = Extras { weight, amount: prediction.amount.unwrap_or(0.0), ..Extras::NONE };
+        self.join.offer(event.id, WideRow { row, extras }, address, &mut self.journal);
         Ok(())
     }
 
     #[inline(always)]
-    fn actual(&mut self, event: &Event) -> Result<u16, Rejection> {
-        event.outcome.map_or(Ok(Row::EMPTY.actual), |class| self.classes.number(class, Part::Outcome))
+    fn set_outcome(&mut self, event: &Event, source: u8, row: &mut Row) -> Result<(), Rejection> {
+        let class = match event.outcome {
+            Some(class) => self.classes.number(class, Part::Outcome)?,
+            None if event.is_retraction => RETRACTION,
+            None => return Ok(()),
+        };
+        row.set_outcome(Outcome { at: event.at, class, source, is_ignored: self.rules.ignores(source, event.at) });
+        Ok(())
     }
 
     fn segment_places(&mut self, prediction: &Prediction, at: Seconds) -> [u8; MAX_SEGMENTS] {

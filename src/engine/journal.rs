@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::examples::{Example, Mistake};
 use super::holders::Holders;
 use super::join::Row;
 use super::minutes::Label;
 use super::score::Score;
 use super::spill::Thinning;
-use super::{Ledger, MAX_SEGMENTS, Seconds};
+use super::{Address, Ledger, MAX_SEGMENTS, MAX_WEIGHT, Seconds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Fact {
@@ -23,6 +24,10 @@ pub enum Fact {
     Withheld,
     /// A pair with the default outcome that was journalled ahead of its time. It is a label too.
     Default(u16),
+    /// The wait of a prediction is over, and it is not in the sample that gets outcomes.
+    Unanswered,
+    /// A prediction and its rival are paired with this class.
+    Shared(u16),
 }
 
 impl Fact {
@@ -33,12 +38,35 @@ impl Fact {
     }
 }
 
+/// What another version predicted for the same id.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Rival {
+    pub version: u16,
+    pub predicted: u16,
+}
+
+/// How many cases a pair stands for, and the amount of each.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Stake {
+    pub weight: f64,
+    pub amount: f64,
+}
+
+impl Stake {
+    pub const NONE: Self = Self { weight: 1.0, amount: 0.0 };
+
+    #[inline(always)]
+    pub fn new(weight: f64, amount: f64) -> Self {
+        Self { weight: if weight < MAX_WEIGHT { weight } else { MAX_WEIGHT }, amount }
+    }
+}
+
 /// Part of the stored format.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Change {
     pub at: Seconds,
     pub fact: Fact,
-    /// 1 or -1, until it is weighted on its way to the windows.
+    /// 1 or -1, until thinning multiplies it on its way to the windows.
     pub delta: i32,
     /// How many halvings its id survives.
     pub rank: u8,
@@ -47,12 +75,16 @@ pub struct Change {
     pub predicted_at: Seconds,
     pub score: Score,
     pub segments: [u8; MAX_SEGMENTS],
+    /// Only of `Fact::Shared`.
+    pub rival: Rival,
+    pub stake: Stake,
 }
 
 impl Change {
     /// Sorts by time, with a change beside its retraction.
     pub fn order(&self) -> impl Ord + use<> {
-        (self.at, self.score, self.predicted_at, self.fact, self.version, self.predicted, self.rank, self.segments)
+        let rest = (self.rank, self.segments, self.rival, [self.stake.weight, self.stake.amount].map(f64::to_bits));
+        (self.at, self.score, self.predicted_at, self.fact, self.version, self.predicted, rest)
     }
 
     /// How many predictions stop waiting for their outcome when it falls due.
@@ -65,7 +97,17 @@ impl Change {
         else {
             return None;
         };
-        Some(Label { at, predicted_at, version, predicted, actual, delta, is_real: false, segments })
+        Some(Label {
+            at,
+            predicted_at,
+            version,
+            predicted,
+            actual,
+            delta,
+            weight: self.stake.weight,
+            is_real: false,
+            segments,
+        })
     }
 }
 
@@ -77,8 +119,11 @@ pub struct Journal {
     pub keeps_labels: bool,
     /// From predictions to their first outcomes, with weights.
     pub delays: Vec<(Seconds, u32)>,
-    /// When the waits ended that first outcomes have missed, where the clock has yet to get there.
-    pub missed_waits: Vec<Seconds>,
+    /// The sources of first outcomes that missed their wait, and when it ended, where the clock has yet to get there.
+    pub missed_waits: Vec<(u8, Seconds)>,
+    pub mistakes: Vec<Mistake>,
+    /// Of the record that is being joined, if it is one of Kafka's.
+    pub address: Option<Address>,
     /// The version and time of each prediction that contradicts one held for the same second.
     pub conflicts: Vec<(u16, Seconds)>,
     /// Running totals, not changes. Its pending events are those in memory.
@@ -93,6 +138,7 @@ impl Journal {
         self.changes.shrink_to(4 * self.changes.len());
         self.labels.shrink_to(4 * self.labels.len());
         self.delays.shrink_to(4 * self.delays.len());
+        self.mistakes.shrink_to(4 * self.mistakes.len());
     }
 
     #[inline(always)]
@@ -100,23 +146,34 @@ impl Journal {
         if self.thinning.is_none() { 1 } else { self.thinning.weight(prediction.predicted_at, prediction.rank()) }
     }
 
-    #[inline]
-    pub fn record(&mut self, prediction: &Row, at: Seconds, fact: Fact, delta: i32) {
-        let rank = prediction.rank();
+    #[inline(always)]
+    pub fn record(&mut self, prediction: &Row, at: Seconds, fact: Fact, delta: i32, stake: Stake) -> &mut Change {
+        let (rank, rival, segments) = (prediction.rank(), Rival::default(), [0; MAX_SEGMENTS]);
         let &Row { version, predicted, predicted_at, score, .. } = prediction;
-        let change =
-            Change { at, fact, delta, rank, version, predicted, predicted_at, score, segments: [0; MAX_SEGMENTS] };
+        let change = Change { at, fact, delta, rank, version, predicted, predicted_at, score, segments, rival, stake };
         // Copied on its own, since seven bytes that pass through the stack stall the processor.
         let change = self.changes.push_mut(change);
         change.segments = prediction.segments;
+        change
     }
 
     #[inline(always)]
-    pub fn label(&mut self, prediction: &Row, at: Seconds, actual: u16, is_real: bool, sign: i32) {
-        let delta = sign * self.weight(prediction);
+    pub fn label(&mut self, prediction: &Row, (at, actual): (Seconds, u16), is_real: bool, sign: i32, weight: f64) {
+        let (delta, segments) = (sign * self.weight(prediction), [0; MAX_SEGMENTS]);
         let &Row { version, predicted, predicted_at, .. } = prediction;
-        let label = Label { at, predicted_at, version, predicted, actual, delta, is_real, segments: [0; MAX_SEGMENTS] };
+        let label = Label { at, predicted_at, version, predicted, actual, delta, weight, is_real, segments };
         self.labels.push_mut(label).segments = prediction.segments;
+    }
+
+    /// A prediction's mistake before and after a change: the actual class, and whether a real outcome gives it.
+    #[inline(always)]
+    pub fn note_mistakes(&mut self, prediction: &Row, [before, after]: [Option<(u16, bool)>; 2], known_at: Seconds) {
+        if before.is_some() {
+            self.mistakes.push(Mistake::Mended(*prediction));
+        }
+        if let Some(((actual, is_real), address)) = after.zip(self.address) {
+            self.mistakes.push(Mistake::Found(Example::of(prediction, actual, is_real, known_at, address)));
+        }
     }
 }
 

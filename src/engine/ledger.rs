@@ -15,9 +15,18 @@ pub struct StreamLedger {
 }
 
 impl StreamLedger {
+    fn rejected_events(&self) -> u64 {
+        Reason::ALL
+            .iter()
+            .zip(self.rejected)
+            .filter(|(reason, _)| reason.costs_the_event())
+            .map(|(_, events)| events)
+            .sum()
+    }
+
     /// The events that were not filtered.
     pub fn offered(&self) -> u64 {
-        self.accepted + self.duplicate + self.rejected.iter().sum::<u64>()
+        self.accepted + self.duplicate + self.rejected_events()
     }
 
     pub fn results(&self) -> [(&'static str, u64); 4] {
@@ -25,7 +34,7 @@ impl StreamLedger {
             ("accepted", self.accepted),
             ("duplicate", self.duplicate),
             ("filtered", self.filtered),
-            ("rejected", self.rejected.iter().sum()),
+            ("rejected", self.rejected_events()),
         ]
     }
 }

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod event;
+mod examples;
 mod gaps;
 mod holders;
 mod import;
@@ -28,8 +29,10 @@ use std::sync::Arc;
 use catalog::{Classes, Segment, Versions};
 pub use catalog::{MAX_CLASSES, MAX_NAME_BYTES, MAX_VERSIONS, ModelVersion, Name, TRUTH_WORDS};
 pub use event::{
-    Event, Id, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Skew, Skewed, Stream, without_zero_fraction,
+    Event, Id, MAX_AMOUNT, MAX_SEGMENTS, MAX_SOURCES, MAX_WEIGHT, Part, Prediction, Reason, Rejection, Seconds, Skew,
+    Skewed, Stream, without_zero_fraction,
 };
+pub use examples::{Address, MAX_EXAMPLES};
 pub use import::Import;
 pub use intake::Arrival;
 pub use join::ROW_BYTES;
@@ -37,16 +40,18 @@ use join::{Join, Pairing, Terms};
 use journal::{Ahead, Journal};
 pub use ledger::{Ledger, StreamLedger};
 use minutes::Minutes;
-pub use minutes::{Batch, Chunk, Count, Measure, Minute, Sealed, Slice, Subject};
+pub use minutes::{Batch, Chunk, Count, Measure, Minute, REPAIR, Sealed, Slice, Subject};
 use parking_lot::RwLock;
-pub use report::{Counts, Model, Rankings, Report, Summary, Unfair, is_unfair_share};
-pub use rules::{FUTURE_SLACK, Rules, Window};
+pub use report::{
+    Blind, Counts, Mistake, Model, Rankings, Report, Selective, Shared, Summary, Unfair, is_unfair_share,
+};
+pub use rules::{FUTURE_SLACK, OutcomeSource, Rules, Window, follow_source};
 pub use saved::{Saved, SavedFormat1, SavedRows};
 pub use spill::{Disk, DiskError, DiskFile, Merge, Merged};
 use tally::Tallies;
 pub use trouble::Trouble;
 use windows::Board;
-pub use windows::SharedBoard;
+pub use windows::{Lifetime, SharedBoard};
 
 /// Rows that one step of expiry or of the clock may visit, which bounds pauses and the journal.
 const STEP_ROWS: usize = 500_000;
@@ -81,8 +86,13 @@ impl Engine {
 
     fn with_classes(classes: Classes, rules: Arc<Rules>, clock: Seconds) -> Self {
         let number = |name: &Option<String>| classes.find(name.as_ref()?);
-        let pairing =
-            Pairing { horizon: rules.horizon, wait: rules.wait, default_outcome: number(&rules.default_outcome) };
+        let pairing = Pairing {
+            horizon: rules.horizon,
+            wait: rules.wait,
+            default_outcome: number(&rules.default_outcome),
+            sampled_outcomes: rules.sampled_outcomes,
+            heard_until: Seconds::MAX,
+        };
         Self {
             positive: number(&rules.positive),
             classes,
@@ -145,7 +155,7 @@ impl Engine {
         self.join.expired_before = self.join.expired_before.min(clock.saturating_sub(self.rules.keep()));
         // The board keeps its clock meanwhile, so each pair is taken back from the bucket that has it.
         let wait = self.rules.wait;
-        self.recount(before, |run| wait.is_some_and(|wait| run.times.1.saturating_add(wait) > clock), |row| row.flags);
+        self.recount(before, |run| wait.is_some_and(|wait| run.times.1.saturating_add(wait) > clock), |row| row);
         self.publish();
         self.board.write().rewind(clock);
     }
@@ -172,9 +182,9 @@ impl Engine {
         self.join.expire(self.clock(), 0, usize::MAX, &mut self.journal);
     }
 
-    /// The ends of the waits that outcomes have missed since the last call, where the clock has not
+    /// The sources and the ends of the waits that outcomes have missed since the last call, where the clock has not
     /// got there yet. Had it, those predictions would have been given the default outcome.
-    pub fn take_missed_waits(&mut self) -> impl Iterator<Item = Seconds> {
+    pub fn take_missed_waits(&mut self) -> impl Iterator<Item = (u8, Seconds)> {
         self.join.flush(&mut self.journal);
         self.journal.missed_waits.drain(..)
     }

@@ -1,6 +1,7 @@
 //! Takes what the join has journalled to the windows and the minutes, each change when its time has come.
 
 use super::catalog::Segment;
+use super::examples::Mistake;
 use super::journal::Change;
 use super::windows::{Board, Pressure};
 use super::{Engine, Skew, Trouble};
@@ -38,7 +39,8 @@ impl Engine {
         if self.journal.keeps_labels {
             self.count_minutes();
         }
-        board.advance(self.clock());
+        self.update_examples(board);
+        board.advance(self.clock(), self.positive);
         self.count_due(board);
         for (delay, weight) in self.journal.delays.drain(..) {
             board.delays.record_n(delay.into(), weight.into()).expect("the histogram grows as needed");
@@ -54,6 +56,29 @@ impl Engine {
         let [predictions, outcomes] = self.join.spill.pending();
         for (stream, pending) in board.ledger.streams.iter_mut().zip([predictions + self.ahead.waiting(), outcomes]) {
             stream.pending = stream.pending.saturating_add_signed(pending);
+        }
+    }
+
+    fn update_examples(&mut self, board: &mut Board) {
+        let (wait, positive, clock) = (self.rules.wait.unwrap_or(0), self.positive, board.clock);
+        for mistake in self.journal.mistakes.drain(..) {
+            match mistake {
+                Mistake::Mended(row) => {
+                    board
+                        .series
+                        .get_mut(&row.version)
+                        .into_iter()
+                        .for_each(|series| series.examples.remove(&row, wait, positive));
+                }
+                Mistake::Found(mut example) => {
+                    for (segment, place) in self.segments.iter_mut().zip(&mut example.segments) {
+                        *place = segment.count(*place, example.predicted_at, example.known_at);
+                    }
+                    if let Some(series) = board.series.get_mut(&example.version) {
+                        series.examples.add(example, wait, positive, clock);
+                    }
+                }
+            }
         }
     }
 

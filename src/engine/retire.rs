@@ -4,7 +4,7 @@ use hashbrown::HashSet;
 
 use super::Engine;
 use super::holders::Holders;
-use super::windows::Board;
+use super::windows::{Board, Cell};
 
 impl Engine {
     /// For when the board has taken in the whole journal. It looks as often as the longest window moves.
@@ -18,8 +18,11 @@ impl Engine {
         self.ahead.changes().for_each(|change| waiting.count_change(change));
         let holders: Vec<_> = self.join.spill.holders().chain([&self.journal.holders, &waiting]).collect();
         let is_full = self.versions.is_full();
-        let counted = board.series.iter().filter(|(_, series)| series.timeline.cells().next().is_some());
-        versions.extend(counted.map(|(&number, _)| number));
+        for (&number, series) in &board.series {
+            let is_needed = series.timeline.cells().next().is_some() || series.examples.known().next().is_some();
+            versions
+                .extend(is_needed.then_some(number).into_iter().chain(series.timeline.cells().filter_map(Cell::rival)));
+        }
         let retired = self
             .versions
             .retain(|number| versions.contains(&number) || holders.iter().any(|held| held.has_version(number)));
@@ -29,6 +32,8 @@ impl Engine {
         if self.rules.classes.is_none() {
             let cells = board.series.values().flat_map(|series| series.timeline.cells());
             classes.extend(cells.flat_map(|cell| cell.classes()));
+            let examples = board.series.values().flat_map(|series| series.examples.all());
+            classes.extend(examples.flat_map(|example| [example.actual, example.predicted]));
             let configured = self.rules.default_outcome.iter().chain(&self.rules.only_outcome);
             classes.extend(configured.filter_map(|name| self.classes.find(name)));
             let needed = |number| classes.contains(&number) || holders.iter().any(|held| held.has_class(number));
@@ -36,7 +41,7 @@ impl Engine {
             if board.classes != self.classes.names() {
                 board.classes = self.classes.names().to_vec();
                 for series in board.series.values_mut() {
-                    series.timeline.remap(|cell| cell.classes().all(needed).then_some(cell));
+                    series.remap(|cell| cell.classes().all(needed).then_some(cell));
                 }
             }
         }

@@ -1,5 +1,9 @@
 //! How one task counts.
 
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
 use super::{Arrival, Part, Reason, Rejection, Seconds};
 use crate::quality::Costs;
 
@@ -10,6 +14,21 @@ pub const FUTURE_SLACK: Seconds = 300;
 pub struct Window {
     pub name: String,
     pub length: Seconds,
+}
+
+/// One source of outcomes. Part of the stored format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct OutcomeSource {
+    pub topic: String,
+    /// Its outcomes of these times do not count.
+    pub ignore: Vec<RangeInclusive<Seconds>>,
+}
+
+/// Where among the topics of `now` the source is that had this position among those `before`. A
+/// source is known by its topic, and one whose topic has been replaced keeps its position.
+pub fn follow_source(position: usize, before: &[&str], now: &[&str]) -> Option<usize> {
+    let is_replaced = now.get(position).is_some_and(|topic| !before.contains(topic));
+    now.iter().position(|&topic| topic == before[position]).or(is_replaced.then_some(position))
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +53,13 @@ pub struct Rules {
     pub probabilities: bool,
     pub costs: Option<Costs>,
     pub min_recall: Option<f64>,
+    pub sources: Vec<OutcomeSource>,
+    /// Outcomes exist for a random sample of each predicted class.
+    pub sampled_outcomes: bool,
+    pub has_unobservable: bool,
+    pub has_amounts: bool,
+    /// By stream.
+    pub has_weights: [bool; 2],
 }
 
 impl Rules {
@@ -60,6 +86,12 @@ impl Rules {
     /// the default outcome is given, so hits wait for that too.
     pub fn precision_delay(&self) -> Option<Seconds> {
         self.wait.filter(|_| self.default_outcome.is_some())
+    }
+
+    /// `source` is a position in `sources`.
+    #[inline]
+    pub fn ignores(&self, source: u8, at: Seconds) -> bool {
+        self.sources.get(usize::from(source)).is_some_and(|source| source.ignore.iter().any(|span| span.contains(&at)))
     }
 
     /// How long an id is kept.

@@ -1,8 +1,10 @@
 //! Which figures a window has. Every output format lists the same ones.
 
 use crate::detect::{Projection, Verdict};
-use crate::engine::{Counts, Model, Report};
-use crate::quality::{Average, Calibration, ClassCounts, Confusion, Ranking, ratio, wilson};
+use std::sync::LazyLock;
+
+use crate::engine::{Blind, Counts, Model, Name, Report};
+use crate::quality::{Average, Calibration, ClassCounts, Confusion, Ranking, ratio, weighted_wilson};
 
 /// A metric's name without the prefix, and its value if it has one.
 pub type Figure = (&'static str, Option<f64>);
@@ -10,86 +12,96 @@ pub type Figure = (&'static str, Option<f64>);
 pub struct Figures<'a> {
     pub report: &'a Report,
     pub model: &'a Model,
+    /// Without weights, and with them.
     pub counts: &'a Counts,
+    pub weighted: &'a Counts,
+    /// Set for a task that has amounts.
+    pub amounts: Option<&'a Confusion>,
     pub window: &'a str,
     pub scored: Ranking,
     pub estimate: Option<ClassCounts>,
+    /// The window's position among the task's.
+    position: usize,
+    scored_pairs: f64,
+    /// What flagging the negatives of each score would cost, and passing its positives.
+    costs: Ranking,
     projection: Option<Projection>,
     positive: Option<usize>,
-    /// The class whose pairs are missing, or all but the one class that outcomes can have.
     blind_to: Option<Blind>,
-}
-
-#[derive(Clone, Copy)]
-enum Blind {
-    Class(usize),
-    AllBut(usize),
-    /// The counts are no fair sample.
-    All,
 }
 
 impl<'a> Figures<'a> {
     pub fn of_windows(report: &'a Report, model: &'a Model, verdict: Option<&Verdict>) -> Vec<Self> {
-        let rankings = model.rankings(&report.rules);
+        let rankings = model.rankings(report);
         let contradictions = rankings.contradictions();
-        let windows = report.rules.windows.iter().zip(&model.windows).enumerate();
-        let mut all: Vec<Self> = windows
-            .map(|(position, (window, counts))| {
-                let figures = Self::new(report, model, &window.name, counts);
-                Self {
-                    blind_to: report.unfairness(model, position).map(|_| Blind::All).or(figures.blind_to),
-                    projection: verdict.and_then(|verdict| *verdict.projections.get(position)?),
-                    ..figures
-                }
-            })
-            .collect();
+        let mut all: Vec<Self> =
+            (0..model.windows.len()).map(|position| Self::new(report, model, position, verdict)).collect();
         let is_sound = all.last().is_some_and(Self::is_whole) && contradictions.last() == Some(&false);
-        let calibration = is_sound.then(|| Calibration::learn(&rankings.labelled)).flatten();
-        let ranked = all.iter_mut().zip(rankings.scored).zip(&rankings.forecast).zip(contradictions);
-        for (((figures, scored), forecast), contradicts) in ranked {
-            if !contradicts && figures.is_fair() {
-                figures.estimate = calibration.as_ref().map(|calibration| calibration.expect(forecast));
-                figures.scored = scored;
+        let calibration =
+            rankings.pairs.last().filter(|_| is_sound).and_then(|&pairs| Calibration::learn(&rankings.labelled, pairs));
+        let weights = report
+            .positive()
+            .map_or([1.0; 2], |positive| [positive, 1 - positive].map(|class| report.prediction_weight(model, class)));
+        for (figures, scored) in all.iter_mut().zip(rankings.scored) {
+            let position = figures.position;
+            if !contradictions[position] && figures.is_fair() {
+                let expected = calibration.as_ref().map(|calibration| calibration.expect(&rankings.forecast[position]));
+                figures.estimate = expected.map(|counts| counts.weighted(weights));
+                if let Some(costs) = report.rules.costs {
+                    figures.costs =
+                        costs.ranking(&scored, rankings.amounts.get(position).unwrap_or(&Ranking::default()));
+                }
+                (figures.scored, figures.scored_pairs) = (scored, rankings.pairs[position].iter().sum());
             }
         }
         all
     }
 
     /// Without the figures that come from scores.
-    fn new(report: &'a Report, model: &'a Model, window: &'a str, counts: &'a Counts) -> Self {
-        let blind_to = match report.class(&report.rules.only_outcome) {
-            Some(class) => Some(Blind::AllBut(class)),
-            None => report.class(&report.rules.default_outcome).filter(|_| counts.lacks_defaults()).map(Blind::Class),
-        };
+    fn new(report: &'a Report, model: &'a Model, position: usize, verdict: Option<&Verdict>) -> Self {
+        static NO_AMOUNTS: LazyLock<Confusion> = LazyLock::new(Confusion::default);
+        let amounts = model.amounts(position).map_or(&*NO_AMOUNTS, |amounts| &amounts.confusion);
         Self {
             report,
             model,
-            counts,
-            window,
+            counts: &model.windows[position],
+            weighted: model.weighted(position),
+            amounts: report.rules.has_amounts.then_some(amounts),
+            window: &report.rules.windows[position].name,
             scored: Ranking::default(),
             estimate: None,
-            projection: None,
+            position,
+            scored_pairs: 0.0,
+            costs: Ranking::default(),
+            projection: verdict.and_then(|verdict| *verdict.projections.get(position)?),
             positive: report.positive(),
-            blind_to,
+            blind_to: report.blindness(model, position),
         }
     }
 
-    /// Whether outcomes of every class are seen, which all but recall need.
+    /// Whether pairs of every kind are seen, which most figures need.
     pub fn is_whole(&self) -> bool {
         self.blind_to.is_none()
     }
 
     pub fn is_fair(&self) -> bool {
-        !matches!(self.blind_to, Some(Blind::All))
+        self.blind_to != Some(Blind::All)
     }
 
+    /// Whether the recall of this class is right.
     pub fn sees(&self, class: usize) -> bool {
-        match self.blind_to {
-            None => true,
-            Some(Blind::All) => false,
-            Some(Blind::Class(blind)) => class != blind,
-            Some(Blind::AllBut(seen)) => class == seen,
-        }
+        self.blind_to.is_none_or(|blind| blind.spares(class))
+    }
+
+    /// Whether the precision of one class is right, for which a sample of other classes is not needed.
+    fn sees_precision(&self) -> bool {
+        matches!(self.blind_to, None | Some(Blind::Unsampled))
+    }
+
+    /// Each segment value with its number of pairs, and their weighted matrix.
+    pub fn segments(&self) -> impl Iterator<Item = (&'a (usize, Name), f64, &'a Confusion)> {
+        let weighted = &self.weighted.segments;
+        self.counts.segments.iter().map(move |(key, counts)| (key, counts.pairs(), weighted.get(key).unwrap_or(counts)))
     }
 
     pub fn has_matrix(&self) -> bool {
@@ -100,6 +112,7 @@ impl<'a> Figures<'a> {
     pub fn headline(&self, confusion: &Confusion) -> [Figure; 4] {
         let average = self.positive.map_or(Average::Macro, Average::Only);
         let whole = |value: Option<f64>| value.filter(|_| self.is_whole());
+        let precision = confusion.average(average, ClassCounts::precision);
         let recall = match (self.positive, self.blind_to) {
             (Some(class), _) | (None, Some(Blind::AllBut(class))) => {
                 confusion.class(class).recall().filter(|_| self.sees(class))
@@ -107,7 +120,7 @@ impl<'a> Figures<'a> {
             (None, _) => whole(confusion.average(average, ClassCounts::recall)),
         };
         [
-            ("precision", whole(confusion.average(average, ClassCounts::precision))),
+            ("precision", self.positive.filter(|_| self.sees_precision()).map_or(whole(precision), |_| precision)),
             ("recall", recall),
             ("f1", whole(confusion.average(average, ClassCounts::f1))),
             ("balanced_accuracy", whole(confusion.balanced_accuracy(if self.positive.is_some() { 2 } else { 1 }))),
@@ -115,9 +128,9 @@ impl<'a> Figures<'a> {
     }
 
     pub fn of_class(&self, class: usize) -> [Figure; 3] {
-        let counts = self.counts.confusion.class(class);
+        let counts = self.weighted.confusion.class(class);
         [
-            ("class_precision", counts.precision().filter(|_| self.is_whole())),
+            ("class_precision", counts.precision().filter(|_| self.sees_precision())),
             ("class_recall", counts.recall().filter(|_| self.sees(class))),
             ("class_f1", counts.f1().filter(|_| self.is_whole())),
         ]
@@ -125,9 +138,12 @@ impl<'a> Figures<'a> {
 
     /// Every figure that has no label but the window.
     pub fn all(&self) -> Vec<Figure> {
-        let Counts { confusion, answered, .. } = self.counts;
-        let mut figures = vec![("pairs", Some(confusion.pairs()))];
+        let (confusion, answered) = (&self.weighted.confusion, &self.counts.answered);
+        let mut figures = vec![("pairs", Some(self.counts.confusion.pairs()))];
         figures.extend(self.headline(confusion));
+        if let Some([(_, precision), (_, recall), ..]) = self.amounts.map(|amounts| self.headline(amounts)) {
+            figures.extend([("amount_precision", precision), ("amount_recall", recall)]);
+        }
         if self.is_whole() {
             figures.extend([("accuracy", confusion.accuracy()), ("mcc", confusion.mcc())]);
         }
@@ -149,12 +165,29 @@ impl<'a> Figures<'a> {
         figures
     }
 
+    /// What one effective pair of a cell weighs. A cell without pairs goes by its predicted class. A
+    /// short window may not have seen the rare heavy pairs, so the longest has a say too.
+    pub fn unit(&self, actual: usize, predicted: usize) -> f64 {
+        let unit = |window: usize| {
+            let cell = self.model.weight_moments(window, |counts| counts.confusion.cell(actual, predicted));
+            cell.unit().or_else(|| {
+                self.model.weight_moments(window, |counts| counts.confusion.class(predicted).predicted()).unit()
+            })
+        };
+        let usual = unit(self.model.windows.len() - 1).filter(|_| !self.report.rules.sampled_outcomes);
+        unit(self.position).into_iter().chain(usual).reduce(f64::max).unwrap_or(1.0)
+    }
+
     fn add_binary(&self, positive: usize, figures: &mut Vec<Figure>) {
-        let (counts, negative) = (self.counts.confusion.class(positive), 1 - positive);
-        let precision = wilson(counts.hits, counts.predicted()).filter(|_| self.is_whole()).unzip();
-        let recall = wilson(counts.hits, counts.actual()).filter(|_| self.sees(positive)).unzip();
+        let (counts, negative) = (self.weighted.confusion.class(positive), 1 - positive);
+        let bounds = |mistakes, mistake_unit| {
+            weighted_wilson([counts.hits, mistakes], [self.unit(positive, positive), mistake_unit])
+        };
+        let precision =
+            bounds(counts.false_alarms, self.unit(negative, positive)).filter(|_| self.sees_precision()).unzip();
+        let recall = bounds(counts.misses, self.unit(positive, negative)).filter(|_| self.sees(positive)).unzip();
         figures.extend([
-            ("specificity", self.counts.confusion.class(negative).recall().filter(|_| self.sees(negative))),
+            ("specificity", self.weighted.confusion.class(negative).recall().filter(|_| self.sees(negative))),
             ("precision_lower", precision.0),
             ("precision_upper", precision.1),
             ("recall_lower", recall.0),
@@ -170,11 +203,15 @@ impl<'a> Figures<'a> {
         ]);
         if self.is_whole() {
             self.add_from_scores(figures);
-            if let Some(costs) = self.report.rules.costs {
-                let (threshold, cost) = self.scored.cheapest(costs).unzip();
+            // Where no pair has an amount, a cost by amount would look like none.
+            let lacks_amounts =
+                self.model.amounts(self.position).is_none() && counts.false_alarms + counts.misses > 0.0;
+            if let Some(costs) = self.report.rules.costs.filter(|costs| !(costs.need_amounts() && lacks_amounts)) {
+                let amounts = self.amounts.map(|amounts| amounts.class(positive)).unwrap_or_default();
+                let (threshold, cost) = self.costs.cheapest().unzip();
                 let threshold = threshold.filter(|threshold| threshold.is_finite()).map(as_written);
                 figures.extend([
-                    ("cost", Some(costs.of(counts))),
+                    ("cost", Some(costs.of(counts, amounts))),
                     ("cheapest_threshold", threshold),
                     ("cheapest_cost", cost),
                 ]);
@@ -188,36 +225,43 @@ impl<'a> Figures<'a> {
     }
 
     fn add_from_scores(&self, figures: &mut Vec<Figure>) {
-        let (scored, Counts { log_loss_sum, squared_error_sum, residual_sums, .. }) = (&self.scored, self.counts);
+        let (scored, losses) = (&self.scored, &self.weighted.losses);
         let pairs = scored.positives + scored.negatives;
         figures.extend([
-            ("scored_pairs", (pairs > 0.0).then_some(pairs)),
+            ("scored_pairs", Some(self.scored_pairs).filter(|&pairs| pairs > 0.0)),
             ("roc_auc", scored.roc_auc()),
             ("average_precision", scored.average_precision()),
         ]);
         if self.report.rules.probabilities && scored.are_probabilities() {
             figures.extend([
-                ("log_loss", ratio(*log_loss_sum, pairs)),
-                ("brier", ratio(*squared_error_sum, pairs)),
-                ("calibration_error", ratio(residual_sums.iter().map(|sum| sum.abs()).sum(), pairs)),
+                ("log_loss", ratio(losses.log_loss, pairs)),
+                ("brier", ratio(losses.squared_error, pairs)),
+                ("calibration_error", ratio(losses.residuals.iter().map(|sum| sum.abs()).sum(), pairs)),
             ]);
         }
+    }
+
+    /// What each of the task's thresholds would have cost, if that is known.
+    pub fn threshold_costs(&self) -> Option<Vec<f64>> {
+        let table = self.costs.at(&self.report.stored_thresholds()).into_iter();
+        (self.is_whole() && !self.costs.bins.is_empty())
+            .then(|| table.map(|costs| costs.false_alarms + costs.misses).collect())
     }
 
     /// The positive class's counts at each of the task's thresholds, with the true negatives.
     pub fn thresholds(&self) -> Vec<(f64, ClassCounts, f64)> {
         let scored = &self.scored;
-        if scored.bins.is_empty() {
+        if scored.bins.is_empty() || self.blind_to == Some(Blind::Unsampled) {
             return Vec::new();
         }
         let negatives = scored.negatives;
         let table = self.report.rules.thresholds.iter().zip(scored.at(&self.report.stored_thresholds()));
-        table.map(|(&threshold, counts)| (threshold, counts, negatives - counts.false_alarms)).collect()
+        table.map(|(&threshold, counts)| (threshold, counts, (negatives - counts.false_alarms).max(0.0))).collect()
     }
 }
 
 /// Undoes the rounding of a stored score, so that 0.3 is shown as 0.3 and still flags a 0.3.
-fn as_written(score: f64) -> f64 {
+pub fn as_written(score: f64) -> f64 {
     let scale = if (0.5..=1.0).contains(&score) { 1.0 - score } else { score.abs() };
     let rounded = (0..16).filter_map(|digits| format!("{score:.digits$e}").parse::<f64>().ok());
     rounded.into_iter().find(|rounded| (rounded - score).abs() <= scale * 2.5e-7).unwrap_or(score)

@@ -40,24 +40,32 @@ pub fn of_window(figures: &Figures) -> Value {
     };
     let class = |class: usize| {
         let predictions = ("predictions", Some(counts.predictions.get(&class).copied().unwrap_or(0.0)));
-        let all = figures.of_class(class).into_iter().chain(cells(counts.confusion.class(class))).chain([predictions]);
+        let all = figures
+            .of_class(class)
+            .into_iter()
+            .chain(cells(figures.weighted.confusion.class(class)))
+            .chain([predictions]);
         with(object(all), &[("class", &report.classes[class])])
     };
-    let segments = counts.segments.iter().map(|((segment, value), confusion)| {
-        let all = figures.headline(confusion).into_iter().chain([("pairs", Some(confusion.pairs()))]);
+    let segments = figures.segments().map(|((segment, value), pairs, confusion)| {
+        let all = figures.headline(confusion).into_iter().chain([("pairs", Some(pairs))]);
         with(object(all), &[("segment", &report.rules.segments[*segment]), ("value", value)])
     });
     let thresholds = figures.thresholds().into_iter().map(|(threshold, counts, true_negatives)| {
         object(cells(counts).into_iter().chain([("tn", Some(true_negatives)), ("threshold", Some(threshold))]))
     });
-    json!({
+    let mut window = json!({
         "window": figures.window,
         "metrics": object(figures.all()),
-        "confusion": figures.has_matrix().then(|| matrix(&counts.confusion)),
+        "confusion": figures.has_matrix().then(|| matrix(&figures.weighted.confusion)),
         "classes": classes.clone().map(class).collect::<Vec<_>>(),
         "segments": segments.collect::<Vec<_>>(),
         "thresholds": thresholds.collect::<Vec<_>>(),
-    })
+    });
+    if let Some(amounts) = figures.amounts.filter(|_| figures.has_matrix()) {
+        window["amount_confusion"] = json!(matrix(amounts));
+    }
+    window
 }
 
 pub fn of_events(report: &Report) -> Value {

@@ -2,6 +2,8 @@
 
 pub mod alerts;
 mod answers;
+pub mod comparison;
+pub mod examples;
 pub mod figures;
 pub mod http;
 pub mod json;
@@ -11,4 +13,4 @@ mod status;
 pub mod table;
 pub mod terminal;
 
-pub use status::{LeadStatus, Monitor, RemoteShard, ShardStatus, TaskMonitor, TaskStatus};
+pub use status::{LeadStatus, Monitor, RemoteShard, ShardStatus, SourceStatus, TaskMonitor, TaskStatus};

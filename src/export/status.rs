@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Task;
 use crate::detect::{ShardMinutes, Verdicts};
 use crate::diagnosis::{self, Diagnosis, RejectionNotes};
-use crate::engine::{Minute, Report, Seconds, SharedBoard, Stream, Summary};
+use crate::engine::{Minute, Report, Seconds, SharedBoard, Summary};
 
 /// Producers that write in transactions nearly always have one open, but not for this long.
 const LONG_TRANSACTION: Seconds = 90;
@@ -85,9 +85,8 @@ pub struct ShardStatus {
     pub lag_records: Vec<u64>,
     pub lost_records: Vec<u64>,
     pub lost_at: Option<Seconds>,
-    /// Per stream: when its last event was read, and how long a silence is normal for it.
-    pub feeds: [Option<(Seconds, Seconds)>; 2],
-    pub watermarks: [Seconds; 2],
+    /// By their numbers.
+    pub sources: Vec<SourceStatus>,
     /// For how long a load of outcomes has held the clock.
     pub backlog_seconds: Seconds,
     pub now: Seconds,
@@ -96,6 +95,14 @@ pub struct ShardStatus {
     pub saved_at: Instant,
     pub saving_fails: bool,
     pub misplaced_ids: bool,
+}
+
+#[derive(Clone)]
+pub struct SourceStatus {
+    /// When its last event was read, and how long a silence is normal for it.
+    pub silence: Option<(Seconds, Seconds)>,
+    pub watermark: Seconds,
+    pub is_quiet: bool,
 }
 
 /// A task as one scrape sees it.
@@ -107,6 +114,17 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
+    /// The task's figures, or why this replica has none that are current.
+    pub fn figures(&self) -> Result<&Report, String> {
+        let status = &self.status;
+        match (&self.report, status.stopped.clone().or(status.why_not_ready())) {
+            (_, Some(why)) => Err(format!("the task is not ready: {why}")),
+            _ if !status.leads() => Err("another replica has the task's figures: the one that owns shard 0".into()),
+            (Some(report), _) if status.is_complete() && !status.has_misplaced_ids() => Ok(report),
+            _ => Err("the counts of some shards are missing or withheld".into()),
+        }
+    }
+
     /// The gravest first.
     pub fn diagnoses(&self) -> Vec<Diagnosis> {
         let status = &self.status;
@@ -136,13 +154,15 @@ impl View<'_> {
         found.extend(diagnosis::of_rejections(report, &status.rejections));
         if status.why_not_ready().is_none() {
             found.extend(diagnosis::of_models(report));
-            found.extend(diagnosis::of_join(report, !self.task.outcomes.topic.is_empty()));
+            found.extend(diagnosis::of_join(report, self.task.has_outcomes_topic()));
             found.extend((held > LONG_LOAD).then_some(Diagnosis::OutcomesBacklog(held)));
-            for stream in Stream::ALL {
-                let feeds = || status.restored().filter_map(|shard| shard.feeds[stream as usize]);
+            for source in self.task.sources_in_kafka().map(|source| source.number) {
+                let shards = || status.restored().map(|shard| &shard.sources[usize::from(source)]);
+                found.extend(shards().any(|shard| shard.is_quiet).then_some(Diagnosis::SourceQuiet(source)));
+                let feeds = || shards().filter_map(|shard| shard.silence);
                 let silence = feeds().map(|(last, _)| now.saturating_sub(last)).min();
                 let is_overdue = silence > feeds().map(|(_, normal)| normal).max();
-                found.extend(silence.filter(|_| is_overdue).map(|silence| Diagnosis::FeedStopped(stream, silence)));
+                found.extend(silence.filter(|_| is_overdue).map(|silence| Diagnosis::FeedStopped(source, silence)));
             }
         }
         found
@@ -204,6 +224,18 @@ impl TaskStatus {
 }
 
 impl Monitor {
+    /// The task of that name, or the only one.
+    pub fn task(&self, name: Option<&str>) -> Result<&TaskMonitor, String> {
+        let is_meant =
+            |monitor: &&Arc<TaskMonitor>| name.map_or(self.tasks.len() == 1, |name| monitor.task.name == name);
+        let names = || Vec::from_iter(self.tasks.iter().map(|monitor| &*monitor.task.name)).join(", ");
+        self.tasks
+            .iter()
+            .find(is_meant)
+            .map(|monitor| &**monitor)
+            .ok_or_else(|| format!("name one of the tasks: {}", names()))
+    }
+
     pub fn views(&self) -> Vec<View<'_>> {
         self.tasks.iter().map(|task| task.view()).collect()
     }

@@ -4,9 +4,10 @@ use std::iter::once;
 
 use super::alerts;
 use super::figures::Figures;
-use super::terminal::{count, grid, heading, printable, share};
+use super::terminal::{count, grid, heading, money, printable, share, weight};
 use crate::detect::{Verdict, Verdicts};
 use crate::engine::{Model, ModelVersion, Report, Stream};
+use crate::quality::Confusion;
 
 /// With more classes, only the weakest are listed.
 const MAX_CLASS_ROWS: usize = 30;
@@ -45,8 +46,10 @@ fn of_model(task: &str, report: &Report, name: &ModelVersion, model: &Model, ver
         if windows.len() > 1 {
             sections.push(format!("  Over the last {}:\n", longest.window));
         }
+        let amounts = longest.amounts.and_then(|amounts| matrix(longest, "amounts", amounts, money));
+        let counts = matrix(longest, "actual \\ predicted", &longest.weighted.confusion, weight);
         sections.extend(
-            [matrix(longest), Some(classes(longest)), segments(longest), thresholds(longest)].into_iter().flatten(),
+            [counts, amounts, Some(classes(longest)), segments(longest), thresholds(longest)].into_iter().flatten(),
         );
     }
     sections
@@ -87,18 +90,18 @@ fn overview(windows: &[Figures]) -> String {
     )
 }
 
-fn matrix(figures: &Figures) -> Option<String> {
+fn matrix(figures: &Figures, corner: &str, confusion: &Confusion, show: fn(f64) -> String) -> Option<String> {
     let (classes, name) = (&figures.model.classes, |class: usize| figures.report.classes[class].to_string());
-    let header = once("actual \\ predicted".into()).chain(classes.iter().copied().map(name)).collect();
+    let header = once(corner.into()).chain(classes.iter().copied().map(name)).collect();
     let rows = classes.iter().map(|&actual| {
-        let cells = classes.iter().map(|&predicted| count(figures.counts.confusion.cell(actual, predicted)));
+        let cells = classes.iter().map(|&predicted| show(confusion.cell(actual, predicted)));
         once(name(actual)).chain(cells).collect()
     });
     figures.has_matrix().then(|| grid(1, once(header).chain(rows)))
 }
 
 fn classes(figures: &Figures) -> String {
-    let confusion = &figures.counts.confusion;
+    let confusion = &figures.weighted.confusion;
     let mut listed = figures.model.classes.clone();
     let mut note = String::new();
     if listed.len() > MAX_CLASS_ROWS {
@@ -114,19 +117,19 @@ fn classes(figures: &Figures) -> String {
         let scores = figures.of_class(class).map(|(_, value)| share(value));
         once(figures.report.classes[class].to_string())
             .chain(scores)
-            .chain([count(confusion.class(class).actual())])
+            .chain([weight(confusion.class(class).actual())])
             .collect()
     });
     grid(1, once(heading(["class", "precision", "recall", "f1", "support"])).chain(rows)) + &note
 }
 
 fn segments(figures: &Figures) -> Option<String> {
-    let rows = figures.counts.segments.iter().map(|((segment, value), confusion)| {
+    let rows = figures.segments().map(|((segment, value), pairs, confusion)| {
         let names = [figures.report.rules.segments[*segment].clone(), value.to_string()];
         names
             .into_iter()
             .chain(figures.headline(confusion).map(|(_, value)| share(value)))
-            .chain([count(confusion.pairs())])
+            .chain([count(pairs)])
             .collect()
     });
     let header = heading(["segment", "value", "precision", "recall", "f1", "balanced accuracy", "pairs"]);
@@ -135,14 +138,14 @@ fn segments(figures: &Figures) -> Option<String> {
 
 fn thresholds(figures: &Figures) -> Option<String> {
     let table = figures.thresholds();
-    let costs = figures.report.rules.costs.filter(|_| figures.is_whole());
+    let costs = figures.threshold_costs();
     let whole = |value: Option<f64>| share(value.filter(|_| figures.is_whole()));
-    let rows = table.iter().map(|&(threshold, counts, true_negatives)| {
+    let rows = table.iter().enumerate().map(|(row, &(threshold, counts, true_negatives))| {
         let scores = [threshold.to_string(), whole(counts.precision()), share(counts.recall()), whole(counts.f1())];
-        let cells = [counts.hits, counts.false_alarms, counts.misses, true_negatives].map(count);
-        scores.into_iter().chain(cells).chain(costs.map(|costs| format!("{:.2}", costs.of(counts)))).collect()
+        let cells = [counts.hits, counts.false_alarms, counts.misses, true_negatives].map(weight);
+        scores.into_iter().chain(cells).chain(costs.as_ref().map(|costs| format!("{:.2}", costs[row]))).collect()
     });
     let mut header = heading(["threshold", "precision", "recall", "f1", "tp", "fp", "fn", "tn"]);
-    header.extend(costs.map(|_| "cost".into()));
+    header.extend(costs.as_ref().map(|_| "cost".into()));
     (!table.is_empty()).then(|| grid(1, once(header).chain(rows)))
 }

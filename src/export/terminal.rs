@@ -9,7 +9,17 @@ pub fn printable(text: &str) -> String {
 }
 
 pub fn count(value: f64) -> String {
-    indicatif::HumanCount(value as u64).to_string()
+    indicatif::HumanCount(value.round() as u64).to_string()
+}
+
+/// A sum of weights, which may be a fraction.
+pub fn weight(value: f64) -> String {
+    if value >= 1000.0 { count(value) } else { ((value * 1e4).round() / 1e4).to_string() }
+}
+
+pub fn money(value: f64) -> String {
+    let cents = (value * 100.0).round();
+    format!("{}.{:02}", count((cents / 100.0).floor()), cents % 100.0)
 }
 
 /// To the minute.

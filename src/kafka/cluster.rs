@@ -12,6 +12,7 @@ use super::native::topic_id;
 use crate::config::{Kafka, Task};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
+const CONNECT_ATTEMPTS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Topic {
@@ -29,8 +30,9 @@ pub struct Topology {
 
 impl Topology {
     pub fn check_co_partitioning(&self, task: &Task) -> Result<()> {
-        match &self.topics[..] {
-            [one, other] if task.co_partitioned && one.partitions != other.partitions => bail!(
+        let one = &self.topics[0];
+        match self.topics.iter().find(|other| other.partitions != one.partitions) {
+            Some(other) if task.co_partitioned => bail!(
                 "tasks.{}.co_partitioned: the topic {:?} has {} partitions and {:?} has {}; give them the same number, or set co_partitioned = false",
                 task.name,
                 one.name,
@@ -75,6 +77,11 @@ impl Cluster {
             .collect::<Result<_>>()?;
         self.consumer.context().forget_trouble();
         Ok(Topology { cluster: self.consumer.client().fetch_cluster_id(TIMEOUT).unwrap_or_default(), topics })
+    }
+
+    /// For a command that has just connected, where the first attempts may time out.
+    pub fn patient_topology(&self, topics: &[&str]) -> Result<Topology> {
+        (1..CONNECT_ATTEMPTS).fold(self.topology(topics), |found, _| found.or_else(|_| self.topology(topics)))
     }
 
     pub fn has_members(&self, group: &str) -> Result<bool> {

@@ -4,6 +4,7 @@ mod client;
 mod cluster;
 mod fetch;
 mod group;
+mod lookup;
 mod native;
 mod oauth;
 mod reader;
@@ -15,6 +16,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use cluster::{Cluster, Topic, Topology};
 pub use group::{Group, Rebalance};
+pub use lookup::look_up;
 pub use native::Message;
 pub use reader::{Item, Reader};
 pub use record::{Record, records};

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Activity, Progress, TopicProgress, Watermark};
+use super::{Activity, Progress, SourceProgress, TopicProgress, Watermark};
 use crate::engine::Seconds;
 
 #[derive(Deserialize)]
@@ -21,16 +21,21 @@ impl ProgressFormat1 {
     pub fn migrate(self, clock: Seconds) -> Progress {
         let Self { cluster, topics, id_fields, offsets_passed, activity, lost_at, misplaced_at } = self;
         let newest = activity.each_ref().map(|stream| stream.newest);
+        let source = |activity: Activity| SourceProgress {
+            topic: String::new(),
+            watermark: activity.newest.map(|newest| Watermark::at(newest.min(clock))).unwrap_or_default(),
+            events: activity.newest.is_some().into(),
+            has_begun: activity.newest.is_some(),
+            activity,
+        };
         Progress {
-            watermarks: newest.map(|newest| newest.map(|newest| Watermark::at(newest.min(clock))).unwrap_or_default()),
-            outcomes_begun: newest[1].is_some(),
+            sources: activity.map(source).into(),
             now: newest.into_iter().flatten().fold(clock, Seconds::max),
             outcomes_imported_until: None,
             cluster,
             topics,
             id_fields,
             offsets_passed,
-            activity,
             lost_at,
             misplaced_at,
         }

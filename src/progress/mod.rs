@@ -4,6 +4,7 @@ mod activity;
 mod cursor;
 mod format1;
 mod present;
+mod source;
 mod watermark;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ pub use cursor::Cursor;
 pub use format1::ProgressFormat1;
 pub use present::{HostTime, Present};
 use serde::{Deserialize, Serialize};
+pub use source::SourceProgress;
 pub use watermark::{SETTLE, Watermark};
 
 use crate::engine::Seconds;
@@ -27,11 +29,8 @@ pub struct Progress {
     pub id_fields: Vec<String>,
     /// Offsets passed since the state was begun, which orders checkpoints.
     pub offsets_passed: u64,
-    /// By stream.
-    pub activity: [Activity; 2],
-    pub watermarks: [Watermark; 2],
-    /// Whether the engine has been told when the outcomes began.
-    pub outcomes_begun: bool,
+    /// By the number of the source, so the predictions first.
+    pub sources: Vec<SourceProgress>,
     /// An import has brought all outcomes up to this time.
     pub outcomes_imported_until: Option<Seconds>,
     /// The present, as last known.
@@ -57,7 +56,12 @@ impl TopicProgress {
         self.cursors.values().filter(|cursor| !cursor.at_end).map(|cursor| cursor.reached).min()
     }
 
-    /// Tells the watermark of one of the topic's streams how far reading has got.
+    /// Whether nothing is left in it, not even behind an open transaction.
+    pub fn is_read(&self) -> bool {
+        self.cursors.values().all(|cursor| cursor.at_end && cursor.unread_records() == 0)
+    }
+
+    /// Tells the watermark of one of the topic's sources how far reading has got.
     pub fn advance(&self, watermark: &mut Watermark, uptime: Seconds) {
         let Some(read_as_of) = self.cursors.values().map(Cursor::read_as_of).min() else { return };
         let unread = self.cursors.values().filter(|cursor| !cursor.at_end || cursor.unread_records() > 0);

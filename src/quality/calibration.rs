@@ -21,9 +21,9 @@ struct Step {
 }
 
 impl Calibration {
-    /// Pools adjacent bins until the share of positives only rises.
-    pub fn learn(labelled: &Ranking) -> Option<Self> {
-        let (positives, negatives) = (labelled.positives, labelled.negatives);
+    /// Pools adjacent bins until the share of positives only rises. The counts are those of
+    /// the pairs behind it, without their weights.
+    pub fn learn(labelled: &Ranking, [negatives, positives]: [f64; 2]) -> Option<Self> {
         if positives + negatives < MIN_PAIRS || positives.min(negatives) < MIN_PAIRS_PER_CLASS {
             return None;
         }

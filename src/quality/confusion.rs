@@ -24,7 +24,40 @@ impl std::iter::Sum for ClassCounts {
     }
 }
 
+/// Where a pair falls, for one class against the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Quadrant {
+    Hit,
+    FalseAlarm,
+    Miss,
+    TrueNegative,
+}
+
+impl Quadrant {
+    pub const ALL: [Self; 4] = [Self::Hit, Self::FalseAlarm, Self::Miss, Self::TrueNegative];
+
+    /// Without a `positive` class, for the pair's own actual class.
+    #[inline(always)]
+    pub fn of(actual: usize, predicted: usize, positive: Option<usize>) -> Self {
+        let class = positive.unwrap_or(actual);
+        Self::ALL[usize::from(actual != class) + 2 * usize::from(predicted != class)]
+    }
+}
+
 impl ClassCounts {
+    pub fn get(self, quadrant: Quadrant) -> f64 {
+        [self.hits, self.false_alarms, self.misses, 0.0][quadrant as usize]
+    }
+
+    pub fn add(&mut self, quadrant: Quadrant, count: f64) {
+        *[&mut self.hits, &mut self.false_alarms, &mut self.misses, &mut 0.0][quadrant as usize] += count;
+    }
+
+    /// With a weight for the pairs that predict the class, and one for the others.
+    pub fn weighted(self, [flagged, passed]: [f64; 2]) -> Self {
+        Self { hits: self.hits * flagged, false_alarms: self.false_alarms * flagged, misses: self.misses * passed }
+    }
+
     pub fn actual(self) -> f64 {
         self.hits + self.misses
     }
@@ -81,6 +114,25 @@ impl Confusion {
         }
     }
 
+    /// With each pair multiplied by the `weight` of its predicted class, and nothing below zero.
+    pub fn reweighted(&self, weight: impl Fn(usize) -> f64) -> Self {
+        let scaled = |count: f64, predicted| count.max(0.0) * weight(predicted);
+        let mut misses: BTreeMap<usize, [f64; 2]> = BTreeMap::new();
+        for (&(actual, predicted), &pairs) in self.cells.iter().filter(|((actual, predicted), _)| actual != predicted) {
+            let [before, after] = misses.entry(actual).or_default();
+            (*before, *after) = (*before + pairs, *after + scaled(pairs, predicted));
+        }
+        let classes = self.classes().map(|(class, counts)| {
+            let [in_cells, weighted] = misses.get(&class).copied().unwrap_or_default();
+            // Misses that are in no cell have no predicted class, and stay as they are. The rest is rounding.
+            let elsewhere = Some(counts.misses - in_cells).filter(|&rest| rest > 1e-9 * in_cells.abs()).unwrap_or(0.0);
+            let [hits, false_alarms] = [counts.hits, counts.false_alarms].map(|count| scaled(count, class));
+            (class, ClassCounts { hits, false_alarms, misses: weighted + elsewhere })
+        });
+        let cells = self.cells.iter().map(|(&cell, &pairs)| (cell, scaled(pairs, cell.1)));
+        Self { classes: classes.collect(), cells: cells.collect() }
+    }
+
     /// The classes that were predicted or occurred.
     pub fn classes(&self) -> impl Iterator<Item = (usize, ClassCounts)> {
         self.classes.iter().map(|(&class, &counts)| (class, counts))
@@ -134,13 +186,14 @@ impl Confusion {
 
     /// Matthews' correlation, in integers because the products cancel.
     pub fn mcc(&self) -> Option<f64> {
-        let dot = |left: fn(ClassCounts) -> f64, right: fn(ClassCounts) -> f64| -> i128 {
-            self.classes.values().map(|&class| left(class) as i128 * right(class) as i128).sum()
-        };
+        // A power of two keeps whole counts exact, and gives weighted ones some 60 bits.
+        let scale = (60.0 - self.pairs().max(f64::MIN_POSITIVE).log2().ceil()).min(200.0).exp2();
+        let fixed = |of: fn(ClassCounts) -> f64| self.classes.values().map(move |&class| (of(class) * scale) as i128);
+        let dot = |left, right| fixed(left).zip(fixed(right)).map(|(left, right)| left * right).sum::<i128>();
+        let total = |of| fixed(of).sum::<i128>();
         let (actual, predicted) = (ClassCounts::actual, ClassCounts::predicted);
-        let pairs = self.pairs() as i128;
-        let covariance = self.sum(|class| class.hits) as i128 * pairs - dot(actual, predicted);
-        let variance = |of| (pairs * pairs - dot(of, of)) as f64;
+        let covariance = total(|class| class.hits) * total(actual) - dot(actual, predicted);
+        let variance = |of| (total(of).pow(2) - dot(of, of)) as f64;
         ratio(covariance as f64, (variance(actual) * variance(predicted)).sqrt())
     }
 

@@ -2,11 +2,15 @@
 
 mod calibration;
 mod confusion;
+mod difference;
 mod ranking;
+mod weights;
 
 pub use calibration::{Calibration, log_loss};
-pub use confusion::{Average, ClassCounts, Confusion};
-pub use ranking::{Costs, Ranking, ScoreBin};
+pub use confusion::{Average, ClassCounts, Confusion, Quadrant};
+pub use difference::{Contrast, Group, Interval, Term};
+pub use ranking::{Costs, Price, Ranking, ScoreBin};
+pub use weights::{Moments, weighted_wilson};
 
 pub fn ratio(part: f64, whole: f64) -> Option<f64> {
     (whole > 0.0).then(|| part / whole)

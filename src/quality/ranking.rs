@@ -1,7 +1,5 @@
 //! Figures from the order of scores.
 
-use serde::Deserialize;
-
 use super::{ClassCounts, ratio};
 
 /// The cases whose scores lie from `score` up to the next bin.
@@ -12,17 +10,41 @@ pub struct ScoreBin {
     pub positives: f64,
 }
 
-/// What one mistake of each kind costs, in any unit.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+/// What one mistake costs, in any unit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Price {
+    Fixed(f64),
+    /// The prediction's own amount.
+    Amount,
+}
+
+#[derive(Clone, Copy, Debug)]
 pub struct Costs {
-    pub false_positive: f64,
-    pub false_negative: f64,
+    pub false_positive: Price,
+    pub false_negative: Price,
+}
+
+impl Price {
+    /// Of mistakes with this count and this total amount.
+    pub fn of(self, count: f64, amount: f64) -> f64 {
+        if let Self::Fixed(price) = self { price * count } else { amount }
+    }
 }
 
 impl Costs {
-    pub fn of(self, counts: ClassCounts) -> f64 {
-        self.false_positive * counts.false_alarms + self.false_negative * counts.misses
+    pub fn need_amounts(self) -> bool {
+        self.false_positive == Price::Amount || self.false_negative == Price::Amount
+    }
+
+    pub fn of(self, counts: ClassCounts, amounts: ClassCounts) -> f64 {
+        self.false_positive.of(counts.false_alarms, amounts.false_alarms)
+            + self.false_negative.of(counts.misses, amounts.misses)
+    }
+
+    /// Each bin with what flagging its negatives would cost, and passing its positives.
+    pub fn ranking(self, counts: &Ranking, amounts: &Ranking) -> Ranking {
+        let factors = |count, amount| [self.false_positive, self.false_negative].map(|price| price.of(count, amount));
+        Ranking::sum([(counts, factors(1.0, 0.0)), (amounts, factors(0.0, 1.0))])
     }
 }
 
@@ -41,11 +63,30 @@ impl Ranking {
         for index in 0..bins.len() {
             let bin = bins[index];
             bins[held] = bin;
-            held += usize::from(bin.positives + bin.negatives > 0.0);
+            held += usize::from(bin.positives.abs() + bin.negatives.abs() > 0.0);
             (positives, negatives) = (positives + bin.positives, negatives + bin.negatives);
         }
         bins.truncate(held);
         Self { bins, positives, negatives }
+    }
+
+    /// Adds up rankings, each with a factor for its negatives and one for its positives.
+    pub fn sum<'a>(terms: impl IntoIterator<Item = (&'a Self, [f64; 2])>) -> Self {
+        let scaled = |(ranking, [negative, positive]): (&'a Self, [f64; 2])| {
+            ranking.bins.iter().map(move |bin| ScoreBin {
+                negatives: bin.negatives * negative,
+                positives: bin.positives * positive,
+                ..*bin
+            })
+        };
+        let mut bins: Vec<_> = terms.into_iter().flat_map(scaled).collect();
+        bins.sort_by(|one, other| one.score.total_cmp(&other.score));
+        let merged = Self { bins, ..Self::default() }.coarsened(|score| score).bins.into_iter();
+        Self::new(
+            merged
+                .map(|bin| ScoreBin { negatives: bin.negatives.max(0.0), positives: bin.positives.max(0.0), ..bin })
+                .collect(),
+        )
     }
 
     /// Merges the bins whose scores have the same `floor`, which must not fall as scores rise.
@@ -83,7 +124,7 @@ impl Ranking {
         let nothing_flagged = ClassCounts { misses: self.positives, ..ClassCounts::default() };
         self.bins.iter().rev().scan(nothing_flagged, |counts, &bin| {
             counts.hits += bin.positives;
-            counts.misses -= bin.positives;
+            counts.misses = (counts.misses - bin.positives).max(0.0);
             counts.false_alarms += bin.negatives;
             Some((bin, *counts))
         })
@@ -114,11 +155,11 @@ impl Ranking {
         ratio(area.sum(), self.positives)
     }
 
-    /// The highest threshold with the lowest cost, and that cost. Flagging nothing is infinity.
-    pub fn cheapest(&self, costs: Costs) -> Option<(f64, f64)> {
-        let flag_nothing = (f64::INFINITY, costs.false_negative * self.positives);
-        let choices = self.sweep().map(|(bin, counts)| (bin.score, costs.of(counts)));
-        let best = choices.fold(flag_nothing, |best, next| if next.1 < best.1 { next } else { best });
+    /// For a ranking of costs: the highest threshold with the lowest cost, and that cost. Flagging nothing is infinity.
+    pub fn cheapest(&self) -> Option<(f64, f64)> {
+        let choices = self.sweep().map(|(bin, costs)| (bin.score, costs.false_alarms + costs.misses));
+        let best =
+            choices.fold((f64::INFINITY, self.positives), |best, next| if next.1 < best.1 { next } else { best });
         (!self.bins.is_empty()).then_some(best)
     }
 }

@@ -2,12 +2,13 @@
 //!
 //! The shards learn from it how far the whole topic has got, and whether `co_partitioned` is true.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use super::TaskContext;
-use crate::config::Task;
+use crate::config::{Source, Task};
 use crate::decode::{Decoder, Sink};
 use crate::diagnosis::are_misplaced;
 use crate::engine::{Arrival, Engine, Event, Id, Rejection, Rules, Seconds};
@@ -20,10 +21,11 @@ const DISK_LOOKUPS: usize = 100;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 pub fn is_needed(task: &Task) -> bool {
-    task.co_partitioned && !task.outcomes.topic.is_empty()
+    task.co_partitioned && task.has_outcomes_topic()
 }
 
 pub struct Outcome {
+    pub source: u8,
     pub partition: i32,
     pub offset: i64,
     pub at: Seconds,
@@ -33,21 +35,27 @@ pub struct Outcome {
 pub struct Audit {
     /// The newest of each partition.
     pub outcomes: Vec<Outcome>,
-    /// The earliest outcome that a first start reads back to.
-    pub began_at: Option<Seconds>,
+    /// By the number of a source, its earliest outcome that a first start reads back to.
+    pub began_at: BTreeMap<u8, Seconds>,
 }
 
 impl Audit {
     /// `previous` spares looking for the earliest outcome again.
     pub fn take(context: &TaskContext, topology: &Topology, previous: Option<&Self>) -> Result<Self> {
-        let outcomes = read(context, topology, Extent::Newest(RECORDS))?;
-        let mut began_at = previous.and_then(|previous| previous.began_at);
-        if began_at.is_none() && !outcomes.is_empty() {
-            let since = wall_clock().saturating_sub(context.task().rules.history());
-            let oldest = read(context, topology, Extent::Oldest { records: RECORDS, since })?;
-            began_at = oldest.iter().map(|outcome| outcome.at).min();
+        let mut audit = Self {
+            outcomes: Vec::new(),
+            began_at: previous.map(|previous| previous.began_at.clone()).unwrap_or_default(),
+        };
+        for source in &context.task().outcomes {
+            let newest = read(context, topology, source, Extent::Newest(RECORDS))?;
+            if !audit.began_at.contains_key(&source.number) && !newest.is_empty() {
+                let since = wall_clock().saturating_sub(context.task().rules.history());
+                let oldest = read(context, topology, source, Extent::Oldest { records: RECORDS, since })?;
+                audit.began_at.extend(oldest.iter().map(|outcome| (source.number, outcome.at)).min());
+            }
+            audit.outcomes.extend(newest);
         }
-        Ok(Self { outcomes, began_at })
+        Ok(audit)
     }
 
     /// Whether more than a few outcomes have their predictions in the shard of another partition.
@@ -77,19 +85,27 @@ impl Sink for Gatherer<'_> {
         self.rules.check_time(event.at, Arrival::at(self.now), 0)?;
         let ((partition, offset), room) = (self.record, self.outcomes.len() < 10 * RECORDS as usize);
         let id = event.id.filter(|_| room && event.prediction.is_none());
-        self.outcomes.extend(id.map(|id| Outcome { partition, offset, at: event.at, id }));
+        self.outcomes.extend(id.map(|id| Outcome { source: event.source, partition, offset, at: event.at, id }));
         Ok(())
     }
 }
 
-fn read(context: &TaskContext, topology: &Topology, extent: Extent) -> Result<Vec<Outcome>> {
+fn read(context: &TaskContext, topology: &Topology, source: &Source, extent: Extent) -> Result<Vec<Outcome>> {
     let (config, task) = (&context.config, context.task());
-    let (last, group) = (task.topics().len() - 1, config.kafka.group_of(&task.name));
-    let mut decoder = Decoder::for_topic(task, task.topics()[last].1, config.registry.as_ref())?;
+    let (topics, group) = (task.topics(), config.kafka.group_of(&task.name));
+    let topic = topics.iter().position(|&(topic, _)| topic == source.topic).unwrap_or(0);
+    let mut decoder = Decoder::for_topic(task, &topics[topic].1, config.registry.as_ref())?;
     let mut found = Gatherer { rules: &task.rules, now: wall_clock(), record: (0, 0), outcomes: Vec::new() };
-    sample(&config.kafka, &group, &topology.topics[last], extent, Instant::now() + TIME_LIMIT, |partition, record| {
-        found.record = (partition, record.offset());
-        decoder.decode(record.payload(), &record, &mut found)
-    })?;
+    sample(
+        &config.kafka,
+        &group,
+        &topology.topics[topic],
+        extent,
+        Instant::now() + TIME_LIMIT,
+        |partition, record| {
+            found.record = (partition, record.offset());
+            decoder.decode(record.payload(), &record, &mut found)
+        },
+    )?;
     Ok(found.outcomes)
 }

@@ -24,6 +24,7 @@ pub struct Input {
     context: Arc<TaskContext>,
     /// Its position among the task's topics.
     topic: usize,
+    name: String,
     pub reader: Reader,
     decoder: Decoder,
     pacer: Pacer,
@@ -36,17 +37,18 @@ pub struct Input {
 impl Input {
     pub fn new(context: &Arc<TaskContext>, topology: &Topology, topic: usize) -> Result<Self> {
         let (config, task) = (&context.config, context.task());
-        let (name, streams) = task.topics()[topic];
+        let (name, sources) = task.topics().swap_remove(topic);
         Ok(Self {
             context: context.clone(),
             topic,
+            name: name.into(),
             reader: Reader::new(
                 &config.kafka,
                 &config.kafka.group_of(&task.name),
                 name,
                 topology.topics[topic].partitions,
             )?,
-            decoder: Decoder::for_topic(task, streams, config.registry.as_ref())?,
+            decoder: Decoder::for_topic(task, &sources, config.registry.as_ref())?,
             pacer: Pacer::default(),
             held_until: None,
             failed_at: None,
@@ -60,12 +62,13 @@ impl Input {
             .filter(|_| self.held_until.is_some() || self.failed_at.is_some_and(|at| at.elapsed() < TROUBLE_LASTS))
     }
 
-    /// Reads a little, unless this topic is ahead of the other. False if there was nothing to do.
+    /// Reads a little, unless this topic is ahead of the others. False if there was nothing to do.
     pub fn read(&mut self, shards: &mut BTreeMap<u32, Shard>, rejections: &mut Rejections) -> bool {
         let backlog = |topic: usize| {
             shards.values().filter_map(|shard| shard.counter.progress.topics.get(topic)?.backlog_time()).min()
         };
-        let (own, other) = (backlog(self.topic), backlog(1 - self.topic));
+        let others = (0..=self.context.task().outcomes.len()).filter(|&topic| topic != self.topic);
+        let (own, other) = (backlog(self.topic), others.filter_map(backlog).min());
         let slowest = own.into_iter().chain(other).min();
         let mut read = || {
             while let Some(partition) = self.pacer.next_to_resume(slowest) {
@@ -93,12 +96,13 @@ impl Input {
         rejections: &mut Rejections,
         slowest: Option<Seconds>,
     ) -> Result<Option<usize>> {
+        let name = &self.name;
         let Some((partition, item)) = self.reader.peek() else { return Ok(None) };
         let (topic, length) = (self.topic, item.messages());
         let shard = shards.get_mut(&if self.context.task().co_partitioned { partition as u32 } else { 0 });
         match (item, shard) {
             (Item::Records(messages), Some(shard)) => {
-                let (taken, outcome) = shard.ingest(topic, messages, &mut self.decoder, rejections);
+                let (taken, outcome) = shard.ingest((topic, name), messages, &mut self.decoder, rejections);
                 self.reader.consumed(taken);
                 if std::mem::replace(&mut self.held_until, outcome.is_err().then(|| Instant::now() + RETRY)).is_some()
                     && outcome.is_ok()

@@ -4,20 +4,20 @@ use anyhow::Result;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::checkpoint::{Header, Verdict};
-use crate::config::{ScoreOf, Task, key_of};
-use crate::engine::{Part, Seconds, Stream};
+use crate::config::{ScoreOf, Source, Task, key_of};
+use crate::engine::{Engine, Seconds};
 use crate::kafka::{Reader, Topology};
 use crate::progress::{Cursor, Progress, TopicProgress};
 
 fn id_fields(task: &Task) -> Vec<String> {
-    task.predictions.fields.iter().filter(|(part, _)| *part == Part::Id).map(|(_, field)| field.to_string()).collect()
+    task.predictions.id_fields().map(ToString::to_string).collect()
 }
 
-/// A hash of everything that decides whether a record of these streams is usable.
-fn settings(task: &Task, streams: &[Stream]) -> u64 {
+/// A hash of everything that decides whether a record of these sources is usable.
+fn settings(task: &Task, sources: &[&Source]) -> u64 {
     let mut text = format!("{:?} {:?}", task.rules.classes, task.threshold);
     text.extend((task.score_of != ScoreOf::Positive).then(|| format!("{:?}", task.score_of)));
-    for source in streams.iter().map(|&stream| task.source(stream)) {
+    for source in sources {
         text += &format!("{:?}", source.format);
         text.extend(source.fields.iter().map(|(part, field)| format!(" {}={field}", key_of(*part))));
         text.extend(source.conditions.iter().map(|(field, values)| format!(" {field}={values:?}")));
@@ -73,13 +73,17 @@ pub fn judge(task: &Task, topology: &Topology, header: &Header) -> Verdict {
 
 /// Fits stored progress, or none, to the task's topics. A topic that has been of no use so far
 /// is read again if its settings have changed, since the change is most likely the mend.
-pub fn adapt(mut progress: Progress, task: &Task, topology: &Topology, has_used: impl Fn(Stream) -> bool) -> Progress {
-    let topics = task.topics().into_iter().zip(&topology.topics).map(|((_, streams), topic)| {
-        let settings = settings(task, streams);
+pub fn adapt(mut progress: Progress, task: &Task, topology: &Topology, engine: &Engine) -> Progress {
+    progress.fit_sources(task, engine.clock());
+    let topics = task.topics().into_iter().zip(&topology.topics).map(|((_, sources), topic)| {
+        let settings = settings(task, &sources);
+        let is_one_of_several = sources[0].number > 0 && task.outcomes.len() > 1;
+        let has_used = engine.has_used(sources[0].stream())
+            && (!is_one_of_several || progress.sources[usize::from(sources[0].number)].events > 0);
         let stored = progress
             .topics
             .iter()
-            .find(|stored| stored.name == topic.name && (stored.settings == settings || has_used(streams[0])));
+            .find(|stored| stored.name == topic.name && (stored.settings == settings || has_used));
         TopicProgress { name: topic.name.clone(), settings, ..stored.cloned().unwrap_or_default() }
     });
     progress.topics = topics.collect();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
-use super::audit::Audit;
+use super::audit::{Audit, Outcome};
 use super::budget::Claim;
 use super::counter::{Counter, Logged};
 use super::merger::Merger;
@@ -17,9 +17,9 @@ use crate::checkpoint::Archive;
 use crate::config::Task;
 use crate::decode::Decoder;
 use crate::engine::{Seconds, Stream};
-use crate::export::ShardStatus;
+use crate::export::{ShardStatus, SourceStatus};
 use crate::kafka::{Message, Reader, Record, Topology, records, wall_clock};
-use crate::progress::{Cursor, Progress};
+use crate::progress::{Cursor, Progress, SourceProgress};
 
 pub struct Shard {
     context: Arc<TaskContext>,
@@ -36,8 +36,8 @@ pub struct Shard {
     /// Per topic, the partitions that are being fetched.
     started: Vec<Vec<i32>>,
     ready: bool,
-    /// Per partition of the outcomes, the last offset that an audit has shown.
-    audited: BTreeMap<i32, i64>,
+    /// Per source of outcomes and partition, the last offset that an audit has shown.
+    audited: BTreeMap<(u8, i32), i64>,
 }
 
 impl Logged for Record<'_> {
@@ -64,7 +64,7 @@ impl Shard {
             "{}",
             if saved.is_some() { "resuming from a checkpoint" } else { "no checkpoint; reading back from Kafka" }
         );
-        let progress = resume::adapt(progress, task, topology, |stream| engine.has_used(stream));
+        let progress = resume::adapt(progress, task, topology, &engine);
         Ok(Self {
             context: context.clone(),
             partition: task.co_partitioned.then_some(number as i32),
@@ -156,7 +156,7 @@ impl Shard {
     /// Returns how many of one partition's messages it took, and why if not all.
     pub fn ingest(
         &mut self,
-        topic: usize,
+        (topic, name): (usize, &str),
         messages: &[Message],
         decoder: &mut Decoder,
         rejections: &mut Rejections,
@@ -167,7 +167,6 @@ impl Shard {
             return (0, Err(anyhow!("reading waits for the disk: {fault}")));
         }
         let (task, partition, wall) = (self.context.task(), messages[0].partition(), wall_clock());
-        let name = &task.source(Stream::ALL[topic]).topic;
         self.counter.ingest(
             (topic, partition),
             records(messages, wall),
@@ -237,29 +236,40 @@ impl Shard {
 
     /// The newest outcomes of other partitions say nothing about a shard that is still behind.
     pub fn learn_from(&mut self, audit: &Audit) {
-        let watermark = &mut self.counter.progress.watermarks[Stream::Outcomes as usize];
-        audit.began_at.into_iter().for_each(|began_at| watermark.include(began_at));
-        if self.ready {
-            let is_news =
-                |partition, offset| Some(partition) != self.partition && self.audited.get(&partition) < Some(&offset);
-            let news: Vec<_> =
-                audit.outcomes.iter().filter(|outcome| is_news(outcome.partition, outcome.offset)).collect();
-            self.audited.extend(news.iter().map(|outcome| (outcome.partition, outcome.offset)));
-            self.counter.note_other_outcomes(news.iter().map(|outcome| outcome.at));
+        for (&source, &began_at) in &audit.began_at {
+            let source = &mut self.counter.progress.sources[usize::from(source)];
+            source.watermark.include(began_at);
+            source.events = source.events.max(1);
+        }
+        let is_news = |outcome: &&Outcome| {
+            let known = self.audited.get(&(outcome.source, outcome.partition));
+            self.ready && Some(outcome.partition) != self.partition && known < Some(&outcome.offset)
+        };
+        for outcome in Vec::from_iter(audit.outcomes.iter().filter(is_news)) {
+            self.audited.insert((outcome.source, outcome.partition), outcome.offset);
+            self.counter.note_other_outcome(outcome.source, outcome.at);
         }
     }
 
     pub fn status(&mut self) -> ShardStatus {
         let minutes = self.counter.seal();
         let (counter, host) = (&self.counter, host_time());
-        let Progress { topics, activity, watermarks, lost_at, misplaced_at, .. } = &counter.progress;
+        let Progress { topics, sources, lost_at, misplaced_at, .. } = &counter.progress;
         let longest_lag = |at_end: bool| {
             let cursors =
                 topics.iter().flat_map(|topic| topic.cursors.values()).filter(|cursor| cursor.at_end == at_end);
             cursors.map(|cursor| cursor.lag_seconds(counter.now(), host.uptime)).max().unwrap_or(0)
         };
-        let began = activity.iter().filter_map(|stream| stream.began()).min();
-        let outcomes = &watermarks[Stream::Outcomes as usize];
+        let source_status = |(number, source): (usize, &SourceProgress)| {
+            let began = counter.progress.began().filter(|_| counter.expects(number) || sources.len() > 2);
+            SourceStatus {
+                silence: began
+                    .map(|began| (source.activity.newest.unwrap_or(began), source.activity.normal_silence(began))),
+                watermark: source.watermark.time(),
+                is_quiet: counter.is_quiet(number),
+            }
+        };
+        let held_for = sources[1..].iter().map(|source| source.watermark.held_for()).max();
         ShardStatus {
             board: counter.engine.board(),
             minutes,
@@ -273,12 +283,8 @@ impl Shard {
             lag_records: topics.iter().map(|topic| topic.cursors.values().map(Cursor::unread_records).sum()).collect(),
             lost_records: topics.iter().map(|topic| topic.lost_records).collect(),
             lost_at: *lost_at,
-            feeds: Stream::ALL.map(|stream| {
-                let (activity, began) = (&activity[stream as usize], began.filter(|_| counter.expects(stream))?);
-                Some((activity.newest.unwrap_or(began), activity.normal_silence(began)))
-            }),
-            watermarks: Stream::ALL.map(|stream| counter.watermark(stream)),
-            backlog_seconds: if self.task().counts_silence() { outcomes.held_for() } else { 0 },
+            sources: sources.iter().enumerate().map(source_status).collect(),
+            backlog_seconds: held_for.filter(|_| self.task().counts_silence()).unwrap_or(0),
             now: counter.now(),
             clock_step: counter.present.step(host),
             saved_at: self.saver.saved_at,

@@ -7,8 +7,8 @@ use streameval::engine::Slice;
 
 use crate::harness::assert_close;
 use crate::support::traffic::{
-    BURSTY, DAY, EPOCH, FLAGGED, FLAT, Fault, HOUR, Late, MIXED, PASSED, R999, RECALL, SEASON3, SHAPES, Traffic, WEEK,
-    normal, task,
+    BURSTY, DAY, Delay, EPOCH, FLAGGED, FLAT, Fault, HOUR, Late, MIXED, PASSED, R999, RECALL, SEASON3, SHAPES,
+    Selection, Traffic, WEEK, normal, task,
 };
 
 /// An alert of one version, with the minutes in which it opened and closed.
@@ -229,4 +229,18 @@ fn one_class_stays_open_through_a_silence_and_closes_with_the_other_class() {
     }
     let closed = only(&traffic, "", OneClassPredicted, DAY, HOUR).closed.unwrap();
     assert!((4 * DAY + HOUR..4 * DAY + HOUR + 10).contains(&closed));
+}
+
+#[test]
+fn selective_labels_give_true_levels_and_no_page_when_the_selection_changes() {
+    let at = 26 * DAY;
+    for (share, change, draw) in
+        [(0.02, 0.25, Traffic::let_through as fn(_, _, _, _, _) -> _), (0.01, 3.0, Traffic::reviewed)]
+    {
+        let traffic = draw(Selection { share, change, delay: Delay::None }, 200.0, at + DAY, 7, Fault::drop(at, 0.55));
+        let Finding { now, baseline, .. } = only(&traffic, "", RecallDrop, at, 6 * HOUR).findings[0];
+        assert_close(Some(baseline), 0.8, 0.05);
+        assert_close(Some(now), 0.55, 0.15);
+        only(&traffic, "min_recall = 0.7", RecallBelowFloor, at, 12 * HOUR);
+    }
 }

@@ -63,7 +63,7 @@ impl Pipeline {
         let decoders = task
             .topics()
             .iter()
-            .map(|(_, streams)| Decoder::for_topic(&task, streams, config.registry.as_ref()).unwrap())
+            .map(|(_, sources)| Decoder::for_topic(&task, sources, config.registry.as_ref()).unwrap())
             .collect();
         Self { engine: Engine::new(task.rules.clone(), clock), task, decoders }
     }

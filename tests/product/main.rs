@@ -1,5 +1,6 @@
 //! Everything that can be tested without installing a server.
 
+mod compare;
 mod configuration;
 mod counting;
 mod demo;
@@ -14,13 +15,16 @@ mod import;
 mod limits;
 mod mapping;
 mod migration;
+mod mistakes;
 mod recovery;
 mod registry;
 mod repeats;
 mod replay;
 mod scores;
 mod shards;
+mod sources;
 mod spilling;
 mod store;
+mod weights;
 #[path = "../support/mod.rs"]
 mod support;

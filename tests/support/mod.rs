@@ -7,6 +7,7 @@ pub mod http;
 pub mod metrics;
 pub mod model;
 pub mod process;
+pub mod selective;
 pub mod service;
 pub mod traffic;
 

@@ -193,13 +193,18 @@ pub const RECALL: u32 = 0;
 pub const PRECISION: u32 = 1;
 pub const FLAGGED: u32 = 2;
 pub const PASSED: u32 = 3;
-pub const FIRST_VALUE: u32 = 4;
+/// With `sampled_outcomes`: the pairs of each predicted class, and their trials of recall.
+const SAMPLED_PAIRS: [u32; 2] = [4, 5];
+const SAMPLED_RECALL: [u32; 2] = [6, 7];
+pub const FIRST_VALUE: u32 = 8;
 
 /// Counts of the model `m`, whose versions are `v0`, `v1` and so on.
 #[derive(Default)]
 pub struct Traffic {
     streams: [Vec<Count>; 2],
     pub minutes: u32,
+    /// The keys that its task needs.
+    pub settings: &'static str,
 }
 
 /// How late labels come. Hits take a median of 10 minutes, and misses of 7 days.
@@ -213,19 +218,64 @@ pub struct Late {
     pub sale_at: Option<u32>,
 }
 
+/// Which cases get a label. The share changes by a factor every `HALF_CYCLE`, and back.
+#[derive(Clone, Copy)]
+pub struct Selection {
+    pub share: f64,
+    pub change: f64,
+    pub delay: Delay,
+}
+
+/// How long the labels of a selection take.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delay {
+    None,
+    /// A median of 7 days.
+    Weeks,
+    /// Each day's come between 02:00 and 02:10 of the next.
+    Nightly,
+    OfficeHours,
+}
+
+impl Selection {
+    const HALF_CYCLE: u32 = 23 * DAY + 7 * HOUR;
+
+    fn share(self, minute: u32) -> f64 {
+        self.share * if (minute / Self::HALF_CYCLE).is_multiple_of(2) { 1.0 } else { self.change }
+    }
+
+    fn known_at(self, rng: &mut Rng, minute: u32) -> u32 {
+        match self.delay {
+            Delay::None => minute,
+            Delay::Weeks => minute + (f64::from(WEEK) * (0.9 * normal(rng)).exp()) as u32,
+            Delay::Nightly => (minute / DAY + 1) * DAY + 2 * HOUR + rng.u32(..10),
+            Delay::OfficeHours => reviewed_at(minute),
+        }
+    }
+}
+
 impl Traffic {
     pub fn new(minutes: u32) -> Self {
         Self { minutes, ..Self::default() }
     }
 
     pub fn predict(&mut self, minute: u32, version: u32, subject: u32, predictions: i32) {
-        let count = Count { minute: EPOCH + minute, version, subject, cohort: 0, delay: 0, amounts: [predictions, 0] };
+        let count = Count {
+            minute: EPOCH + minute,
+            version,
+            subject,
+            cohort: 0,
+            delay: 0,
+            amounts: [predictions, 0],
+            excess: Default::default(),
+        };
         self.streams[0].extend((predictions > 0).then_some(count));
     }
 
     pub fn label(&mut self, made: u32, known: u32, version: u32, subject: u32, amounts: [i32; 2]) {
         let (cohort, delay) = ((EPOCH + made) / HOUR, (u32::BITS - (known - made).leading_zeros()) as u8);
-        let count = Count { minute: EPOCH + known, version, subject, cohort, delay, amounts };
+        let count =
+            Count { minute: EPOCH + known, version, subject, cohort, delay, amounts, excess: Default::default() };
         self.streams[1].extend((amounts != [0; 2] && known < self.minutes).then_some(count));
     }
 
@@ -274,6 +324,59 @@ impl Traffic {
             *day = [day[0] + hits, day[1] + misses];
         }
         (traffic, days)
+    }
+
+    /// Flagged cases are blocked, but for a share that is let through and weighted.
+    pub fn let_through(selection: Selection, rate: f64, minutes: u32, seed: u64, fault: Fault) -> Self {
+        let (mut traffic, mut rng) = (Self::new(minutes), Rng::with_seed(seed));
+        let healthy = MIXED.odds(&mut rng, minutes);
+        for minute in 0..minutes {
+            let (odds, share) = (healthy(minute) * fault.factor(minute, 0.8), selection.share(minute));
+            let hits = rate * MIXED.volume(minute) / (1.0 + odds);
+            traffic.predict(minute, 0, FLAGGED, (100.0 * rate * MIXED.volume(minute)) as i32);
+            for (side, mean, weight) in [(0, hits * share, 1.0 / share), (1, hits * odds, 1.0)] {
+                let cases = poisson(&mut rng, mean);
+                let (labels, each) = if selection.delay == Delay::None { (cases.min(1), cases) } else { (cases, 1) };
+                for _ in 0..labels {
+                    let (known, held) = (selection.known_at(&mut rng, minute), traffic.streams[1].len());
+                    traffic.label(minute, known, 0, RECALL, [each * (1 - side as i32), each * side as i32]);
+                    for count in &mut traffic.streams[1][held..] {
+                        [count.excess[0][side], count.excess[1][side]] =
+                            [weight, weight * weight].map(|sum| each as f32 * (sum - 1.0) as f32);
+                    }
+                }
+            }
+        }
+        traffic
+    }
+
+    /// One case in 50 is positive. The flagged ones are reviewed at once, and a share of the rest.
+    pub fn reviewed(selection: Selection, rate: f64, minutes: u32, seed: u64, fault: Fault) -> Self {
+        let (mut traffic, mut rng) =
+            (Self { settings: "sampled_outcomes = true\n", ..Self::new(minutes) }, Rng::with_seed(seed));
+        let healthy = MIXED.odds(&mut rng, minutes);
+        for minute in 0..minutes {
+            let (positives, odds) = (rate * MIXED.volume(minute), healthy(minute) * fault.factor(minute, 0.8));
+            let (hits, share) = (positives / (1.0 + odds), selection.share(minute));
+            let means = [
+                hits,
+                positives / 2.0,
+                hits * odds * share,
+                48.5 * positives * share,
+                (hits * odds + 48.5 * positives) * (1.0 - share),
+            ];
+            let [hits, false_alarms, misses, rejections, unseen] = means.map(|mean| poisson(&mut rng, mean));
+            traffic.predict(minute, 0, FLAGGED, hits + false_alarms);
+            traffic.predict(minute, 0, PASSED, misses + rejections + unseen);
+            let known = selection.known_at(&mut rng, minute);
+            for (class, known, pairs, trials) in
+                [(1, minute, hits + false_alarms, [hits, 0]), (0, known, misses + rejections, [0, misses])]
+            {
+                traffic.label(minute, known, 0, SAMPLED_PAIRS[class], [pairs; 2]);
+                traffic.label(minute, known, 0, SAMPLED_RECALL[class], trials);
+            }
+        }
+        traffic
     }
 
     /// From `start` on, `v1` has a twentieth of the traffic, and this recall.
@@ -338,6 +441,14 @@ impl Traffic {
             PRECISION => Subject::Trials(Measure::Precision, Slice::Whole),
             FLAGGED => Subject::Predictions("1".into()),
             PASSED => Subject::Predictions("0".into()),
+            sampled @ ..FIRST_VALUE => {
+                let subject = if SAMPLED_PAIRS.contains(&sampled) {
+                    Subject::Pairs
+                } else {
+                    Subject::Trials(Measure::Recall, Slice::Whole)
+                };
+                Subject::Sampled((sampled % 2).to_string().into(), Box::new(subject))
+            }
             value => Subject::Trials(
                 Measure::Recall,
                 Slice::Segment("shop".into(), (value - FIRST_VALUE).to_string().into()),
@@ -348,7 +459,11 @@ impl Traffic {
 
     /// `settings` are the keys of one task.
     pub fn transitions(&self, settings: &str) -> Vec<Transition> {
-        Detector::default().read(&task(settings), self.batches().each_ref(), [EPOCH + self.minutes; 2])
+        Detector::default().read(
+            &task(&[self.settings, settings].concat()),
+            self.batches().each_ref(),
+            [EPOCH + self.minutes; 2],
+        )
     }
 
     /// The minutes in which the alert opens, with default settings.

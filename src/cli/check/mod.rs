@@ -5,6 +5,7 @@ mod room;
 mod sample;
 mod streams;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -13,15 +14,13 @@ use sample::Sample;
 
 use super::{ConfigFile, print};
 use crate::checkpoint::{Archive, existing_folder};
-use crate::config::{Config, Task, key_of};
+use crate::config::{Config, Source, Task, key_of};
 use crate::diagnosis::{self, Advice, duration};
-use crate::engine::{Part, Stream};
+use crate::engine::Part;
 use crate::export::table::title;
 use crate::export::terminal::{count, grid, printable};
 use crate::kafka::{Cluster, Reader, Topology};
 use crate::service::resume;
-
-const CONNECT_ATTEMPTS: usize = 3;
 
 #[derive(Args)]
 pub struct Options {
@@ -64,8 +63,7 @@ pub fn run(options: &Options) -> Result<()> {
 /// Whether anything would be counted.
 fn check(config: &Config, task: &Task, cluster: &Cluster, options: &Options) -> Result<bool> {
     let names: Vec<&str> = task.topics().iter().map(|&(name, _)| name).collect();
-    let topology =
-        (1..CONNECT_ATTEMPTS).fold(cluster.topology(&names), |found, _| found.or_else(|_| cluster.topology(&names)))?;
+    let topology = cluster.patient_topology(&names)?;
     check_start(config, task, &topology)?;
     let sample = Sample::take(config, task, &topology, options.records, Duration::from_secs(options.search_seconds))?;
 
@@ -79,23 +77,15 @@ fn check(config: &Config, task: &Task, cluster: &Cluster, options: &Options) -> 
             topic.partitions
         );
     }
-    for stream in Stream::ALL.into_iter().filter(|&stream| !task.source(stream).topic.is_empty()) {
-        text += &describe(task, stream, &sample);
-    }
+    text.extend(task.sources_in_kafka().map(|source| describe(task, source, &sample)));
     let models = some_of(sample.report.models.keys().map(title), 20);
-    let classes = |stream: Stream| {
-        some_of(
-            sample.streams[stream as usize]
-                .classes
-                .iter()
-                .map(|(class, events)| format!("{class} ({})", count(*events as f64))),
-            20,
-        )
+    let classes = |seen: &BTreeMap<String, u64>| {
+        some_of(seen.iter().map(|(class, events)| format!("{class} ({})", count(*events as f64))), 20)
     };
     let mut summary = vec![
         ["models".into(), models],
-        ["predicted".into(), classes(Stream::Predictions)],
-        ["actual".into(), classes(Stream::Outcomes)],
+        ["predicted".into(), classes(&sample.sources[0].classes)],
+        ["actual".into(), classes(&sample.outcome_classes())],
     ];
     let delays = sample.delays();
     if !sample.outcomes.is_empty() {
@@ -116,13 +106,13 @@ fn check(config: &Config, task: &Task, cluster: &Cluster, options: &Options) -> 
             .push(["label delay".into(), format!("median {median}, 99% within {most}, longest {}", duration(longest))]);
     }
     let earliest = streams::earliest(config, task, &topology)?;
-    let room = room::project(config, task, &topology, &sample, earliest[Stream::Predictions as usize])?;
+    let room = room::project(config, task, &topology, &sample, earliest[0])?;
     summary.extend(room.as_ref().map(|room| ["ids held".into(), room.summary.clone()]));
     text += &format!("\n{}\n", grid(2, summary.into_iter().map(Vec::from)));
 
     let mut advice = advice::advise(task, &sample);
     advice.notes.extend(
-        streams::diagnose(config, task, &topology, &sample, earliest)?
+        streams::diagnose(config, task, &topology, &sample, &earliest)?
             .iter()
             .map(|found| found.explain(task, Advice::Keys)),
     );
@@ -143,10 +133,10 @@ fn check_start(config: &Config, task: &Task, topology: &Topology) -> Result<()> 
     })
 }
 
-fn describe(task: &Task, stream: Stream, sample: &Sample) -> String {
-    let seen = &sample.streams[stream as usize];
+fn describe(task: &Task, source: &Source, sample: &Sample) -> String {
+    let seen = &sample.sources[usize::from(source.number)];
     let [usable, filtered, rejected] = [seen.usable, seen.filtered, seen.rejected].map(|events| count(events as f64));
-    let fields = task.source(stream).fields.iter().zip(&seen.fields).map(|((part, field), (present, example))| {
+    let fields = source.fields.iter().zip(&seen.fields).map(|((part, field), (present, example))| {
         let found = match (example, part) {
             (Some(example), _) => format!("in {}, such as {example:?}", percent(*present, seen.records)),
             (None, Part::Id) if seen.keyed > 0 => "absent; the record's key stands in".into(),
@@ -155,7 +145,7 @@ fn describe(task: &Task, stream: Stream, sample: &Sample) -> String {
         };
         vec![format!("  {}", key_of(*part)), field.to_string(), found]
     });
-    let reasons = sample.rejections_of(stream).map(|(rejection, note)| {
+    let reasons = seen.rejections.iter().map(|(rejection, note)| {
         format!(
             "    rejected {} as {}: {}\n",
             count(note.count as f64),
@@ -163,9 +153,16 @@ fn describe(task: &Task, stream: Stream, sample: &Sample) -> String {
             printable(&note.explanation)
         )
     });
+    let topic =
+        if source.number > 0 && task.outcomes.len() > 1 { format!(" in {:?}", source.topic) } else { String::new() };
+    let marks = [(&source.unobservable, "are unobservable"), (&source.retract, "are retractions")].into_iter();
+    let marked = marks
+        .filter(|(conditions, _)| !conditions.is_empty())
+        .map(|(_, what)| format!("; {} {what}", count(seen.marked as f64)));
     format!(
-        "\n  {}: {usable} usable, {filtered} filtered, {rejected} rejected\n{}{}",
-        stream.name(),
+        "\n  {}{topic}: {usable} usable, {filtered} filtered, {rejected} rejected{}\n{}{}",
+        source.stream().name(),
+        marked.collect::<String>(),
         grid(3, fields),
         reasons.collect::<String>()
     )

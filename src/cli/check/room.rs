@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use super::sample::Sample;
 use crate::config::{Config, Task};
 use crate::diagnosis::duration;
-use crate::engine::{ROW_BYTES, Seconds, Stream};
+use crate::engine::{ROW_BYTES, Seconds};
 use crate::export::terminal::count;
 use crate::kafka::{Reader, Topology, wall_clock};
 use crate::service::max_disk_bytes;
@@ -30,7 +30,7 @@ pub fn project(
     sample: &Sample,
     earliest: Option<Seconds>,
 ) -> Result<Option<Room>> {
-    let (seen, topic, keep) = (&sample.streams[Stream::Predictions as usize], &topology.topics[0], task.rules.keep());
+    let (seen, topic, keep) = (&sample.sources[0], &topology.topics[0], task.rules.keep());
     let span = seen.newest.zip(earliest).map_or(0, |(newest, earliest)| newest.saturating_sub(earliest));
     if span < SHORTEST_SPAN || seen.with_id == 0 {
         return Ok(None);
@@ -46,7 +46,8 @@ pub fn project(
     let (ids, max_memory, max_disk) =
         (rate * f64::from(keep), config.max_memory_bytes as f64, max_disk_bytes(config)? as f64);
     let size = |bytes: f64| ByteSize(bytes as u64).display().si();
-    let (memory, disk) = (ids * ROW_BYTES as f64, ids * DISK_BYTES);
+    let extra_bytes = (task.rules.stored_row_bytes() - ROW_BYTES) as f64;
+    let (memory, disk) = (ids * task.rules.row_bytes() as f64, ids * (DISK_BYTES + extra_bytes));
     let needs = if memory <= max_memory {
         format!("{} of memory", size(memory))
     } else {
@@ -56,7 +57,7 @@ pub fn project(
         format!(
             "The ids will outgrow max_disk ({}) after about {}. Old ones are then sampled, and late outcomes give estimates. For exact counts set max_disk = \"{}\", or shorten tasks.{}.horizon.",
             size(max_disk),
-            duration((max_disk / DISK_BYTES / rate) as Seconds),
+            duration((max_disk / disk * f64::from(keep)) as Seconds),
             size(disk * 1.05),
             task.name
         )

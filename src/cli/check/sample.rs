@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use hashbrown::HashMap;
 
-use crate::config::{Config, Field, Task};
+use crate::config::{Config, Field, Source, Task};
 use crate::decode::{Decoder, Envelope, Sink, Surveyed, explain};
 use crate::diagnosis::{RejectionNote, RejectionNotes};
 use crate::engine::{Arrival, Engine, Event, Id, Rejection, Report, Rules, Seconds, Skewed, Stream};
@@ -17,8 +17,8 @@ const SAMPLE_TIME: Duration = Duration::from_secs(15);
 const SURVEYED_RECORDS: u64 = 200;
 const MAX_DISTINCT: usize = 3000;
 
-#[derive(Default)]
-pub struct StreamSample {
+#[derive(Clone, Default)]
+pub struct SourceSample {
     pub usable: u64,
     pub with_id: u64,
     pub filtered: u64,
@@ -29,6 +29,9 @@ pub struct StreamSample {
     pub records: u64,
     pub fields: Vec<(u64, Option<String>)>,
     pub keyed: u64,
+    /// Events that meet `unobservable` or `retract`.
+    pub marked: u64,
+    pub rejections: BTreeMap<Rejection, RejectionNote>,
     pub paths: Surveyed,
     /// As the records spell them, before they are held against `classes`.
     pub classes: BTreeMap<String, u64>,
@@ -36,6 +39,7 @@ pub struct StreamSample {
 
 /// An outcome of the sample, and what the search for its prediction found.
 pub struct Match {
+    pub source: u8,
     pub partition: i32,
     pub at: Seconds,
     /// The prediction's partition and time.
@@ -43,11 +47,13 @@ pub struct Match {
 }
 
 pub struct Sample {
-    pub streams: [StreamSample; 2],
-    pub rejections: RejectionNotes,
+    /// By their numbers.
+    pub sources: Vec<SourceSample>,
     pub coverage: Vec<Coverage>,
     /// The sample, counted with no regard to time.
     pub report: Report,
+    /// The same with the pairs that the search has completed, but the predictions of the sample alone.
+    pub searched: Report,
     pub outcomes: HashMap<Id, Match>,
     pub complete_pairs: u64,
     pub search: Coverage,
@@ -57,8 +63,9 @@ struct Gatherer {
     engine: Engine,
     /// As configured, where the engine's take no account of time.
     rules: Arc<Rules>,
-    rejections: RejectionNotes,
-    streams: [StreamSample; 2],
+    sources: Vec<SourceSample>,
+    /// By stream, the number of the source that the topic being read has it from.
+    reading: [usize; 2],
     outcomes: HashMap<Id, Match>,
     complete_pairs: u64,
     partition: i32,
@@ -69,19 +76,22 @@ struct Gatherer {
 impl Sink for Gatherer {
     fn event(&mut self, event: &Event) -> Result<(), Rejection> {
         let classes = [event.prediction.map(|prediction| prediction.class), event.outcome];
-        for (stream, class) in self.streams.iter_mut().zip(classes) {
-            if let Some(class) = class.filter(|_| stream.classes.len() < MAX_DISTINCT) {
-                *stream.classes.entry(String::from_utf8_lossy(class).chars().take(60).collect()).or_default() += 1;
+        for (source, class) in [0, usize::from(event.source).max(1)].into_iter().zip(classes) {
+            let seen = &mut self.sources[source].classes;
+            if let Some(class) = class.filter(|_| seen.len() < MAX_DISTINCT) {
+                *seen.entry(String::from_utf8_lossy(class).chars().take(60).collect()).or_default() += 1;
             }
         }
         self.rules.check_time(event.at, Arrival::at(wall_clock()), 0)?;
         self.engine.offer(event, Arrival::at(wall_clock()))?;
         self.stream = Some(event.stream());
-        let seen = &mut self.streams[event.stream() as usize];
+        let seen = &mut self.sources[usize::from(event.source)];
+        seen.marked += u64::from(event.is_retraction || event.prediction.is_some_and(|made| made.is_unobservable));
         (seen.usable, seen.newest) = (seen.usable + 1, seen.newest.max(Some(event.at)));
         seen.with_id += u64::from(event.id.is_some());
         match (event.id, classes) {
             (Some(id), [None, _]) => drop(self.outcomes.entry(id).or_insert(Match {
+                source: event.source,
                 partition: self.partition,
                 at: event.at,
                 prediction: None,
@@ -93,15 +103,16 @@ impl Sink for Gatherer {
     }
 
     fn filtered(&mut self, stream: Stream) {
-        self.streams[stream as usize].filtered += 1;
+        self.sources[self.reading[stream as usize]].filtered += 1;
     }
 
     fn rejected(&mut self, stream: Stream, rejection: Rejection, field: Option<&Field>) {
         self.stream = Some(stream);
-        self.streams[stream as usize].rejected += 1;
+        let seen = &mut self.sources[self.reading[stream as usize]];
+        seen.rejected += u64::from(rejection.reason.costs_the_event());
         self.engine.count_rejected(stream, rejection.reason);
         let note = || RejectionNote { explanation: explain(rejection, field), example: String::new(), count: 0 };
-        self.rejections.entry((stream, rejection)).or_insert_with(note).count += 1;
+        seen.rejections.entry(rejection).or_insert_with(note).count += 1;
     }
 
     fn skewed(&mut self, skewed: Skewed) {
@@ -111,6 +122,7 @@ impl Sink for Gatherer {
 
 /// Looks for the predictions of the sampled outcomes.
 struct Search<'a> {
+    engine: &'a mut Engine,
     outcomes: &'a mut HashMap<Id, Match>,
     partition: i32,
 }
@@ -120,6 +132,7 @@ impl Sink for Search<'_> {
         if let Some(outcome) = event.id.filter(|_| event.prediction.is_some()).and_then(|id| self.outcomes.get_mut(&id))
         {
             outcome.prediction.get_or_insert((self.partition, event.at));
+            self.engine.offer(event, Arrival::at(wall_clock()))?;
         }
         Ok(())
     }
@@ -139,8 +152,8 @@ impl Sample {
         let mut found = Gatherer {
             engine,
             rules: task.rules.clone(),
-            rejections: RejectionNotes::new(),
-            streams: Default::default(),
+            sources: vec![SourceSample::default(); task.sources().count()],
+            reading: [0; 2],
             outcomes: HashMap::new(),
             complete_pairs: 0,
             partition: 0,
@@ -149,10 +162,11 @@ impl Sample {
         let mut decoders = task
             .topics()
             .into_iter()
-            .map(|(_, streams)| Decoder::for_topic(task, streams, config.registry.as_ref()))
+            .map(|(_, sources)| Decoder::for_topic(task, &sources, config.registry.as_ref()))
             .collect::<Result<Vec<_>>>()?;
         let (group, mut coverage) = (config.kafka.group_of(&task.name), Vec::new());
-        for ((topic, decoder), (_, streams)) in topology.topics.iter().zip(&mut decoders).zip(task.topics()) {
+        for ((topic, decoder), (_, sources)) in topology.topics.iter().zip(&mut decoders).zip(task.topics()) {
+            sources.iter().for_each(|source| found.reading[source.stream() as usize] = source.number.into());
             coverage.push(sample(
                 &config.kafka,
                 &group,
@@ -162,7 +176,7 @@ impl Sample {
                 |partition, record| {
                     (found.partition, found.stream) = (partition, None);
                     decoder.decode(record.payload(), &record, &mut found)?;
-                    let seen = &mut found.streams[found.stream.unwrap_or(streams[0]) as usize];
+                    let seen = &mut found.sources[found.reading[found.stream.unwrap_or(sources[0].stream()) as usize]];
                     if let Some(stream) = found.stream {
                         seen.note_fields(decoder.resolved(stream), record.key().is_some());
                     }
@@ -174,6 +188,8 @@ impl Sample {
             )?);
         }
 
+        found.engine.publish();
+        let report = Report::of(&rules, &[found.engine.board()]);
         let (deadline, mut reach) = (Instant::now() + search_time, records);
         let mut search = Coverage { read: 0, whole: false };
         while !search.whole
@@ -191,30 +207,33 @@ impl Sample {
                     decoders[0].decode(
                         record.payload(),
                         &record,
-                        &mut Search { outcomes: &mut found.outcomes, partition },
+                        &mut Search { engine: &mut found.engine, outcomes: &mut found.outcomes, partition },
                     )
                 },
             )?;
             search = Coverage { read: search.read.max(pass.read), whole: pass.whole };
         }
         found.engine.publish();
-        let Gatherer { engine, streams, rejections, outcomes, complete_pairs, .. } = found;
-        Ok(Self {
-            report: Report::of(&rules, &[engine.board()]),
-            streams,
-            rejections,
-            coverage,
-            outcomes,
-            complete_pairs,
-            search,
-        })
+        let Gatherer { engine, sources, outcomes, complete_pairs, .. } = found;
+        let searched = Report::of(&rules, &[engine.board()]).with_predictions_of(&report);
+        Ok(Self { report, searched, sources, coverage, outcomes, complete_pairs, search })
     }
 
-    pub fn rejections_of(&self, stream: Stream) -> impl Iterator<Item = (Rejection, &RejectionNote)> {
-        self.rejections
-            .iter()
-            .filter(move |((of, _), _)| *of == stream)
-            .map(|((_, rejection), note)| (*rejection, note))
+    pub fn rejections(&self, task: &Task) -> RejectionNotes {
+        let of_source = |source: &Source| {
+            let (stream, notes) = (source.stream(), self.sources[usize::from(source.number)].rejections.clone());
+            notes.into_iter().map(move |(rejection, note)| ((stream, rejection), note))
+        };
+        task.sources().flat_map(of_source).collect()
+    }
+
+    /// Each class as the outcomes of any source spell it, and how often.
+    pub fn outcome_classes(&self) -> BTreeMap<String, u64> {
+        let mut classes = BTreeMap::new();
+        for (class, events) in self.sources[1..].iter().flat_map(|source| &source.classes) {
+            *classes.entry(class.clone()).or_default() += events;
+        }
+        classes
     }
 
     /// Of the matched outcomes, from the shortest to the longest.
@@ -226,7 +245,7 @@ impl Sample {
     }
 }
 
-impl StreamSample {
+impl SourceSample {
     fn note_fields(&mut self, values: Vec<Option<String>>, keyed: bool) {
         self.records += 1;
         self.keyed += u64::from(keyed);

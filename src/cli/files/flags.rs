@@ -31,6 +31,12 @@ pub struct Flags {
     /// The time, in both files
     #[arg(long, value_name = "NAME")]
     timestamp: Option<String>,
+    /// How many cases a row stands for, in either file
+    #[arg(long, value_name = "NAME")]
+    weight: Option<String>,
+    /// The money at stake in a prediction
+    #[arg(long, value_name = "NAME")]
+    amount: Option<String>,
     /// The id in OUTCOMES, if it differs
     #[arg(long, value_name = "NAME")]
     outcome_id: Option<String>,
@@ -63,6 +69,9 @@ impl Flags {
             ("predictions.score_of", self.score_of.clone()),
             ("predictions.outcome", self.outcome.clone()),
             ("predictions.timestamp", self.timestamp.clone()),
+            ("predictions.weight", self.weight.clone()),
+            ("predictions.amount", self.amount.clone()),
+            ("outcomes.weight", self.weight.clone()),
             ("outcomes.id", self.outcome_id.clone().or(self.id.clone())),
             ("outcomes.outcome", self.outcome.clone()),
             ("outcomes.timestamp", self.outcome_timestamp.clone().or(self.timestamp.clone())),

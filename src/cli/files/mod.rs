@@ -17,7 +17,9 @@ use crate::config::{Config, Task};
 use crate::decode::file::Outcomes;
 use crate::decode::parse_time;
 use crate::diagnosis::{self, Advice, Diagnosis};
-use crate::engine::{Arrival, Batch, Engine, Minute, Report, Rules, Seconds, Skew, Stream, Unfair, is_unfair_share};
+use crate::engine::{
+    Arrival, Batch, Engine, Minute, Part, Report, Rules, Seconds, Skew, Stream, Unfair, is_unfair_share,
+};
 use crate::export::terminal::printable;
 use crate::kafka::wall_clock;
 
@@ -29,9 +31,10 @@ pub struct Files {
     #[arg(long, value_name = "NAME")]
     task: Option<String>,
     /// Predictions, with or without their outcomes; - for standard input
-    predictions: PathBuf,
-    /// Outcomes, matched by id
-    outcomes: Option<PathBuf>,
+    #[arg(required = true)]
+    predictions: Option<PathBuf>,
+    /// Outcomes, matched by id; for a task with several sources, one file for all or one for each
+    outcomes: Vec<PathBuf>,
     #[command(flatten)]
     flags: flags::Flags,
 }
@@ -66,6 +69,14 @@ pub fn time(text: &str) -> Result<Seconds, String> {
 }
 
 impl Files {
+    /// The task that is named, or that the configuration file leaves no doubt about.
+    pub fn task_name(&self) -> Result<Option<String>> {
+        match (&self.task, &self.file.config) {
+            (None, Some(_)) => Ok(Some(self.file.load()?.task(None)?.name.clone())),
+            (named, _) => Ok(named.clone()),
+        }
+    }
+
     /// The configuration, its task, and that task with the flags' columns.
     pub fn configuration(&self) -> Result<(Config, Task, Task)> {
         let configured = self.file.load()?.task(self.task.as_deref())?.clone();
@@ -73,29 +84,34 @@ impl Files {
         overrides.iter_mut().for_each(|(keys, _)| drop(keys.splice(0..0, ["tasks".into(), configured.name.clone()])));
         let config = Config::load(self.file.config.as_deref(), &overrides)?;
         let task = config.task(Some(&configured.name))?.clone();
+        let from_standard_input = self.predictions.iter().chain(&self.outcomes).filter(|&path| path == Path::new("-"));
+        ensure!(from_standard_input.count() <= 1, "only one of the files can be standard input");
         ensure!(
-            self.predictions != Path::new("-") || self.outcomes.as_deref() != Some(Path::new("-")),
-            "only one of the files can be standard input"
+            self.outcomes.len() <= 1 || [1, self.outcomes.len()].contains(&task.outcomes.len()),
+            "the task has {} sources of outcomes; give one file for each in their order, or one for all",
+            task.outcomes.len()
         );
         Ok((config, configured, task))
     }
 
-    /// Reads the file of that stream, if there is one.
+    /// Reads the files of that stream.
     pub fn read(&self, stream: Stream, task: &Task, intake: &mut Intake) -> Result<()> {
-        match (stream, &self.outcomes) {
-            (Stream::Predictions, Some(_)) => rows::read(&self.predictions, task, &[stream], Outcomes::Apart, intake),
-            (Stream::Predictions, None) => {
-                let streams = task.topics()[0].1;
-                let outcomes = match streams {
-                    [_, _] => Outcomes::Apart,
-                    _ if intake.is_import && !task.outcomes.topic.is_empty() => Outcomes::Either,
-                    _ => Outcomes::InTheRow,
-                };
-                rows::read(&self.predictions, task, streams, outcomes, intake)
-            }
-            (Stream::Outcomes, Some(outcomes)) => rows::read(outcomes, task, &[stream], Outcomes::Apart, intake),
-            (Stream::Outcomes, None) => Ok(()),
+        if stream == Stream::Outcomes {
+            let sources = Vec::from_iter(&task.outcomes);
+            let each = sources.chunks(if self.outcomes.len() == 1 { sources.len() } else { 1 }).cycle();
+            return self
+                .outcomes
+                .iter()
+                .zip(each)
+                .try_for_each(|(path, sources)| rows::read(path, task, sources, Outcomes::Apart, intake));
         }
+        let sources = if self.outcomes.is_empty() { task.topics().swap_remove(0).1 } else { vec![&task.predictions] };
+        let outcomes = match () {
+            _ if !self.outcomes.is_empty() || sources.len() > 1 => Outcomes::Apart,
+            _ if intake.is_import && task.has_outcomes_topic() => Outcomes::Either,
+            _ => Outcomes::InTheRow,
+        };
+        self.predictions.iter().try_for_each(|path| rows::read(path, task, &sources, outcomes, intake))
     }
 
     /// Fails if they are no fair sample.
@@ -123,6 +139,7 @@ impl Files {
             may_thin: !holds_all,
             is_import: false,
             seen: Default::default(),
+            times: Default::default(),
         };
         Stream::ALL.into_iter().try_for_each(|stream| self.read(stream, &task, &mut intake))?;
         if !holds_all {
@@ -132,12 +149,13 @@ impl Files {
 
         let report = Report::of(&task.rules, &[intake.engine.board()]);
         intake.ensure_fair(&task, &report, report.ledger.conflicts)?;
+        intake.warn_of_unused_fields(&task);
         warn_of_gaps(
             &task,
             &report,
             if holds_all { "no prediction has an outcome" } else { "no window holds a pair at that time" },
         );
-        let newest = intake.seen.iter().filter_map(|seen| Some(*seen.times.as_ref()?.end())).max().unwrap_or(0);
+        let newest = intake.times.iter().flatten().map(|times| *times.end()).max().unwrap_or(0);
         Ok(Counted { task, horizon, report, newest, engine: intake.engine })
     }
 }
@@ -150,6 +168,26 @@ impl Counted {
 }
 
 impl Intake {
+    /// A weight or an amount may be absent from any row, so a slip in its name shows only at the end.
+    pub fn warn_of_unused_fields(&self, task: &Task) {
+        let named =
+            |part| task.sources().find_map(|source| source.field(part)).map(|field| printable(&field.to_string()));
+        let [predictions, outcomes] = &self.seen;
+        if let Some(field) = named(Part::Weight).filter(|_| !predictions.has_weights && !outcomes.has_weights) {
+            eprintln!("warning: no row has a weight in `{field}`, so every pair counts once");
+        } else if predictions.has_weights
+            && outcomes.has_weights
+            && task.predictions.field(Part::Weight) == task.outcomes[0].field(Part::Weight)
+        {
+            eprintln!(
+                "warning: both files have weights, and a pair stands for their product. To use one, name it with predictions.weight or outcomes.weight"
+            );
+        }
+        if let Some(field) = named(Part::Amount).filter(|_| !predictions.has_amounts) {
+            eprintln!("warning: no row has an amount in `{field}`");
+        }
+    }
+
     /// Fails if the files as a whole are no fair sample. They had this many `conflicts`.
     pub fn ensure_fair(&self, task: &Task, report: &Report, conflicts: u64) -> Result<()> {
         match unfairness(report, &self.seen, conflicts) {

@@ -9,10 +9,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::config::{Field, Task};
+use crate::config::{Field, Source, Task};
 use crate::decode::file::{self, LineSink, Outcomes};
 use crate::decode::{Sink, explain};
-use crate::engine::{Arrival, Engine, Event, Reason, Rejection, Seconds, Skew, Skewed, Stream};
+use crate::engine::{Arrival, Engine, Event, MAX_SOURCES, Reason, Rejection, Seconds, Skew, Skewed, Stream};
 use crate::export::terminal::{count, printable};
 
 /// Often enough for the journal to stay in the cache.
@@ -31,6 +31,8 @@ pub struct Intake {
     /// Whether a service will go on from the state.
     pub is_import: bool,
     pub seen: [Seen; 2],
+    /// By the number of a source, the times of its usable events.
+    pub times: [Option<RangeInclusive<Seconds>>; 1 + MAX_SOURCES],
 }
 
 /// Of one stream.
@@ -40,11 +42,18 @@ pub struct Seen {
     pub offered: u64,
     /// By `Skew`.
     pub skewed: [f64; Skew::ALL.len()],
-    /// Of the usable events.
-    pub times: Option<RangeInclusive<Seconds>>,
+    pub has_weights: bool,
+    pub has_amounts: bool,
 }
 
 impl Intake {
+    /// The times for which the files have the outcomes of every source.
+    pub fn answered(&self, task: &Task) -> Option<RangeInclusive<Seconds>> {
+        self.times[1..=task.outcomes.len()].iter().try_fold(0..=Seconds::MAX, |all, times| {
+            times.as_ref().map(|times| *all.start().max(times.start())..=*all.end().min(times.end()))
+        })
+    }
+
     /// Counts what has been offered, and fails if the disk has.
     pub fn settle(&mut self) -> Result<()> {
         self.engine.publish();
@@ -61,7 +70,7 @@ impl Intake {
     }
 }
 
-pub fn read(path: &Path, task: &Task, streams: &[Stream], outcomes: Outcomes, intake: &mut Intake) -> Result<()> {
+pub fn read(path: &Path, task: &Task, sources: &[&Source], outcomes: Outcomes, intake: &mut Intake) -> Result<()> {
     let (name, input, size): (_, Box<dyn Read>, _) = if path == Path::new("-") {
         ("standard input".into(), Box::new(std::io::stdin().lock()), None)
     } else {
@@ -79,7 +88,7 @@ pub fn read(path: &Path, task: &Task, streams: &[Stream], outcomes: Outcomes, in
         .with_style(ProgressStyle::with_template(template)?)
         .with_message(name.clone());
     let mut rows = Rows { intake, line: 0, usable: 0, settled: 0, filtered: 0, rejections: BTreeMap::new() };
-    let contents = file::read(bar.wrap_read(input), task, streams, outcomes, &mut rows);
+    let contents = file::read(bar.wrap_read(input), task, sources, outcomes, &mut rows);
     bar.finish_and_clear();
     let contents = contents.context(name.clone())?;
     rows.intake.settle()?;
@@ -89,17 +98,19 @@ pub fn read(path: &Path, task: &Task, streams: &[Stream], outcomes: Outcomes, in
     }
     for ((stream, rejection), (rejected, first_line, why)) in &rows.rejections {
         let seen = &mut rows.intake.seen[*stream as usize];
-        seen.offered += rejected;
+        seen.offered += if rejection.reason.costs_the_event() { *rejected } else { 0 };
         rejection.skew().into_iter().for_each(|skew| seen.skewed[skew as usize] += *rejected as f64);
         eprintln!(
-            "{name}: rejected {} as {}, first at line {first_line}: {}",
+            "{name}: rejected {}{} as {}, first at line {first_line}: {}",
+            if rejection.reason.costs_the_event() { "" } else { "only the amount of " },
             count(*rejected as f64),
             rejection.reason.name(),
             printable(why)
         );
     }
     // A file of no outcomes at all is how silence looks.
-    let may_be_empty = streams == [Stream::Outcomes] && rows.rejections.is_empty();
+    let has_only_outcomes = sources[0].stream() == Stream::Outcomes;
+    let may_be_empty = has_only_outcomes && rows.rejections.is_empty();
     let has = |reason| rows.rejections.keys().any(|(_, rejection)| rejection.reason == reason);
     if rows.usable == 0 && !may_be_empty && !has(Reason::TooOld) {
         let hint = match (&task.rules.classes, contents.fields.as_slice()) {
@@ -112,7 +123,7 @@ pub fn read(path: &Path, task: &Task, streams: &[Stream], outcomes: Outcomes, in
             (_, fields) => format!("; its fields are {}", fields[..fields.len().min(50)].join(", ")),
         };
         // Predictions can still be scored by their default, or shown as waiting.
-        if streams != [Stream::Outcomes] {
+        if !has_only_outcomes {
             bail!("{name} has no usable row{hint}");
         }
         eprintln!("warning: {name} has no usable row{}", printable(&hint));
@@ -155,8 +166,10 @@ impl Sink for Rows<'_> {
     #[inline]
     fn event(&mut self, event: &Event) -> Result<(), Rejection> {
         self.intake.engine.offer(event, self.intake.arrival)?;
-        let Seen { offered, times, .. } = &mut self.intake.seen[event.stream() as usize];
-        let known = times.get_or_insert(event.at..=event.at);
+        let Seen { offered, has_weights, has_amounts, .. } = &mut self.intake.seen[event.stream() as usize];
+        *has_weights |= event.weight.is_some();
+        *has_amounts |= event.prediction.as_ref().is_some_and(|prediction| prediction.amount.is_some());
+        let known = self.intake.times[usize::from(event.source)].get_or_insert(event.at..=event.at);
         *known = event.at.min(*known.start())..=event.at.max(*known.end());
         (self.usable, *offered) = (self.usable + 1, *offered + 1);
         Ok(())

@@ -4,10 +4,10 @@ mod output;
 mod periods;
 
 use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 use super::files::{Counted, Files, Timing, time};
-use super::print;
+use super::{Format, print};
 use crate::config;
 use crate::detect::{Detector, Transition};
 use crate::diagnosis::{duration, percent};
@@ -30,13 +30,6 @@ pub struct Options {
     files: Files,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
-    #[default]
-    Table,
-    Json,
-}
-
 /// An alert as it opened, and when it closed.
 struct Episode {
     opening: Transition,
@@ -56,7 +49,7 @@ pub fn run(options: &Options) -> Result<()> {
     let ([predictions, labels], mut detector) = (counted.minutes(until), Detector::default());
     ensure!(!predictions.counts.is_empty(), "no prediction was made before --until");
     let episodes = episodes(detector.read(&counted.task, [&predictions, &labels], [until; 2]));
-    let periods = periods::of(&counted.task.rules, &labels, options.every, &detector);
+    let periods = periods::of(&counted.task.rules, [&predictions, &labels], options.every, &detector);
     print(&match options.format {
         Format::Table => output::table(&episodes, &periods),
         Format::Json => format!("{:#}\n", output::json(&counted.task.name, &episodes, &periods)),

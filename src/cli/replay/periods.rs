@@ -16,34 +16,54 @@ pub struct Period {
     pub label_maturity: Option<f64>,
 }
 
-/// One version's labels of one period.
+/// By class and by `Measure`. A binary task has only the whole, without a name.
+type Classes<'a> = BTreeMap<Option<&'a Name>, [Trials; 2]>;
+
+/// One version's labels of one period, which with `sampled_outcomes` are those of one predicted class.
 #[derive(Default)]
-struct Labels<'a> {
+struct Stratum<'a> {
+    predictions: f64,
     pairs: f64,
-    /// By `Measure`. A binary task has only the whole, without a name.
-    classes: BTreeMap<Option<&'a Name>, [Trials; 2]>,
+    classes: Classes<'a>,
 }
 
-pub fn of(rules: &Rules, labels: &Batch, every: Seconds, detector: &Detector) -> Vec<Period> {
-    let mut periods = BTreeMap::<_, Labels>::new();
+type Strata<'a> = BTreeMap<Option<&'a Name>, Stratum<'a>>;
+
+pub fn of(rules: &Rules, [predictions, labels]: [&Batch; 2], every: Seconds, detector: &Detector) -> Vec<Period> {
+    let mut periods = BTreeMap::<(&ModelVersion, Seconds), Strata>::new();
+    for count in predictions.counts.iter().filter(|_| rules.sampled_outcomes) {
+        if let Subject::Predictions(class) = &predictions.subjects[count.subject as usize] {
+            let strata =
+                periods.entry((&predictions.versions[count.version as usize], count.minute * 60 / every * every));
+            strata.or_default().entry(Some(class)).or_default().predictions += f64::from(count.amounts[0]);
+        }
+    }
     for count in &labels.counts {
-        let (key, trials) = ((count.version, count.cohort * 3600 / every * every), Trials::of(&[*count]));
-        let (measure, class) = match &labels.subjects[count.subject as usize] {
-            Subject::Pairs => {
-                periods.entry(key).or_default().pairs += f64::from(count.amounts[0]);
-                continue;
-            }
-            Subject::Trials(measure, Slice::Whole) if rules.positive.is_some() => (measure, None),
-            Subject::Trials(measure, Slice::Class(class)) => (measure, Some(class)),
+        let (predicted, subject) = match &labels.subjects[count.subject as usize] {
+            Subject::Sampled(predicted, subject) => (Some(predicted), &**subject),
+            subject => (None, subject),
+        };
+        let trials = match subject {
+            Subject::Pairs => None,
+            Subject::Trials(measure, Slice::Whole) if rules.positive.is_some() => Some((measure, None)),
+            Subject::Trials(measure, Slice::Class(class)) => Some((measure, Some(class))),
             _ => continue,
         };
-        periods.entry(key).or_default().classes.entry(class).or_default()[*measure as usize] += trials;
+        let strata = periods.entry((&labels.versions[count.version as usize], count.cohort * 3600 / every * every));
+        let stratum = strata.or_default().entry(predicted).or_default();
+        match trials {
+            None => stratum.pairs += f64::from(count.amounts[0]),
+            Some((&measure, class)) => {
+                stratum.classes.entry(class).or_default()[measure as usize] += Trials::weighted(&[*count])
+            }
+        }
     }
     let mut forecasts = BTreeMap::new();
-    let period = |((version, start), labels_of): ((u32, Seconds), Labels)| {
-        let of = &labels.versions[version as usize];
-        let forecast = forecasts.entry(&of.model).or_insert_with(|| detector.forecast(&of.model));
-        let seen = labels_of.classes.get(&None).map(|trials| trials[Measure::Recall as usize]);
+    let period = |((of, start), strata): ((&ModelVersion, Seconds), Strata)| {
+        let classes = weighted(&strata);
+        let is_sampled = rules.positive.is_none() || strata.values().all(|stratum| stratum.pairs > 0.0);
+        let forecast = forecasts.entry(of.model.clone()).or_insert_with(|| detector.forecast(&of.model));
+        let seen = classes.get(&None).map(|trials| trials[Measure::Recall as usize]).filter(|_| is_sampled);
         let projection = forecast
             .as_ref()
             .zip(seen)
@@ -51,27 +71,36 @@ pub fn of(rules: &Rules, labels: &Batch, every: Seconds, detector: &Detector) ->
         Period {
             of: of.clone(),
             start,
-            pairs: labels_of.pairs,
-            precision: labels_of.share(rules, Measure::Precision).filter(|_| rules.only_outcome.is_none()),
-            recall: labels_of.share(rules, Measure::Recall),
+            pairs: strata.values().map(|stratum| stratum.pairs).sum(),
+            precision: share(rules, &classes, Measure::Precision).filter(|_| rules.only_outcome.is_none()),
+            recall: share(rules, &classes, Measure::Recall).filter(|_| is_sampled),
             projected_recall: projection.and_then(|projection| projection.recall),
             label_maturity: projection.map(|projection| projection.maturity),
         }
     };
-    periods.into_iter().filter(|(_, labels)| labels.pairs > 0.0).map(period).collect()
+    periods.into_iter().map(period).filter(|period| period.pairs > 0.0).collect()
 }
 
-impl Labels<'_> {
-    /// Of the positive class, or the macro average.
-    fn share(&self, rules: &Rules, measure: Measure) -> Option<f64> {
-        let mut confusion = Confusion::default();
-        for (position, trials) in self.classes.values().enumerate() {
-            let [recall, precision] = *trials;
-            let hits = trials[measure as usize].hits;
-            *confusion.class_mut(position) =
-                ClassCounts { hits, misses: recall.misses, false_alarms: precision.misses };
+/// The labels of a predicted class stand for all its predictions.
+fn weighted<'a>(strata: &Strata<'a>) -> Classes<'a> {
+    let mut classes = Classes::new();
+    for (predicted, stratum) in strata.iter().filter(|(_, stratum)| stratum.pairs > 0.0) {
+        let weight = if predicted.is_some() { stratum.predictions / stratum.pairs } else { 1.0 };
+        for (&class, trials) in &stratum.classes {
+            classes.entry(class).or_default().iter_mut().zip(trials).for_each(|(sum, &trials)| *sum += trials * weight);
         }
-        let score = if measure == Measure::Recall { ClassCounts::recall } else { ClassCounts::precision };
-        confusion.average(if rules.positive.is_some() { Average::Only(0) } else { Average::Macro }, score)
     }
+    classes
+}
+
+/// Of the positive class, or the macro average.
+fn share(rules: &Rules, classes: &Classes, measure: Measure) -> Option<f64> {
+    let mut confusion = Confusion::default();
+    for (position, trials) in classes.values().enumerate() {
+        let [recall, precision] = trials.map(Trials::clamped);
+        let hits = trials[measure as usize].clamped().hits;
+        *confusion.class_mut(position) = ClassCounts { hits, misses: recall.misses, false_alarms: precision.misses };
+    }
+    let score = if measure == Measure::Recall { ClassCounts::recall } else { ClassCounts::precision };
+    confusion.average(if rules.positive.is_some() { Average::Only(0) } else { Average::Macro }, score)
 }

@@ -5,15 +5,14 @@ use std::io::{BufRead, Read};
 use anyhow::Result;
 
 use super::{Contents, LineSink};
-use crate::config::{Field, Task};
+use crate::config::{Field, Source, Task};
 use crate::decode::{Decoder, MAX_RECORD_BYTES, Surveyed};
-use crate::engine::Stream;
 
 const SURVEYED_LINES: u64 = 100;
 
 /// Whether the configuration expects a record to be an array.
-pub fn has_arrays(task: &Task, streams: &[Stream]) -> bool {
-    let mut fields = streams.iter().flat_map(|&stream| &task.source(stream).fields);
+pub fn has_arrays(sources: &[&Source]) -> bool {
+    let mut fields = sources.iter().flat_map(|source| &source.fields);
     fields.any(|(_, field)| matches!(field, Field::Path(path) if path == "." || path.strip_prefix('[').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))))
 }
 
@@ -21,10 +20,10 @@ pub fn read(
     mut input: impl BufRead,
     line_end: u8,
     task: &Task,
-    streams: &[Stream],
+    sources: &[&Source],
     sink: &mut impl LineSink,
 ) -> Result<Contents> {
-    let mut decoder = Decoder::for_json(task, streams)?;
+    let mut decoder = Decoder::for_json(task, sources)?;
     let mut paths = Surveyed::new();
     let mut line = Vec::new();
     for number in 1.. {

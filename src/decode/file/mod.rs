@@ -10,8 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::Sink;
-use crate::config::Task;
-use crate::engine::Stream;
+use crate::config::{Source, Task};
 
 const BUFFER_BYTES: usize = 1 << 18;
 
@@ -43,7 +42,7 @@ pub enum Outcomes {
 pub fn read(
     input: impl Read,
     task: &Task,
-    streams: &[Stream],
+    sources: &[&Source],
     outcomes: Outcomes,
     sink: &mut impl LineSink,
 ) -> Result<Contents> {
@@ -65,14 +64,14 @@ pub fn read(
     match lines.clone().next() {
         None => bail!("the file is empty"),
         Some([b'{'] | [b'['] | [b'[', b'{', ..])
-            if !lines::has_arrays(task, streams) || lines.clone().next().is_some_and(|line| line.len() == 1) =>
+            if !lines::has_arrays(sources) || lines.clone().next().is_some_and(|line| line.len() == 1) =>
         {
             bail!("this is one JSON document, not JSON Lines; `jq -c '.[]'` or `jq -c .` puts one record on each line")
         }
-        _ if lines::has_arrays(task, streams) || lines.by_ref().take(10).any(|line| line.starts_with(b"{")) => {
-            lines::read(input, line_end, task, streams, sink)
+        _ if lines::has_arrays(sources) || lines.by_ref().take(10).any(|line| line.starts_with(b"{")) => {
+            lines::read(input, line_end, task, sources, sink)
         }
-        _ => table::read(&start, input, task, streams, outcomes, sink),
+        _ => table::read(&start, input, task, sources, outcomes, sink),
     }
 }
 

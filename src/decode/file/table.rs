@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use csv::{ByteRecord, Reader, ReaderBuilder};
 
 use super::{Contents, LineSink, Outcomes};
-use crate::config::{Field, Task, key_of};
+use crate::config::{Field, Source, Task, key_of};
 use crate::decode::extractor::Extractor;
 use crate::decode::values::{Kind, Slot};
 use crate::decode::walk::malformed;
@@ -78,13 +78,9 @@ impl Header {
     }
 
     /// Refuses a file whose every row would be rejected, and lists the lesser gaps.
-    fn check(&self, task: &Task, stream: Stream, outcomes: Outcomes) -> Result<Vec<String>> {
-        let source = task.source(stream);
-        ensure!(
-            source.field(Part::Each).is_none(),
-            "a CSV file has no arrays for {}.each; use JSON Lines",
-            task.key(stream)
-        );
+    fn check(&self, task: &Task, source: &Source, outcomes: Outcomes) -> Result<Vec<String>> {
+        let stream = source.stream();
+        ensure!(source.field(Part::Each).is_none(), "a CSV file has no arrays for {}.each; use JSON Lines", source.key);
         let has = |part| source.field(part).is_some_and(|field| self.has(field));
         let columns =
             self.names.iter().filter(|name| !name.is_empty()).take(50).cloned().collect::<Vec<_>>().join(", ");
@@ -109,15 +105,21 @@ impl Header {
                 };
                 bail!(
                     "there is no column \"{field}\" for the {key}; the columns are {columns}. Name it with --{flag}{or_score}, or with {}.{key}",
-                    task.key(stream)
+                    source.key
                 );
-            } else if field.to_string() != key && !(joined && *part == Part::Outcome) {
+            } else if field.to_string() != key
+                && !(joined && *part == Part::Outcome)
+                && !matches!(part, Part::Weight | Part::Amount)
+            {
                 absent.push(field.to_string());
             }
         }
-        if let Some((field, _)) = source.conditions.iter().find(|(field, _)| !self.has(field)) {
-            bail!("there is no column \"{field}\" for {}.where; the columns are {columns}", task.key(stream));
+        for (key, conditions) in [("where", &source.conditions), ("unobservable", &source.unobservable)] {
+            if let Some((field, _)) = conditions.iter().find(|(field, _)| !self.has(field)) {
+                bail!("there is no column \"{field}\" for {}.{key}; the columns are {columns}", source.key);
+            }
         }
+        absent.extend(source.retract.iter().filter(|(field, _)| !self.has(field)).map(|(field, _)| field.to_string()));
         Ok(absent)
     }
 }
@@ -126,16 +128,20 @@ pub fn read(
     start: &[u8],
     input: impl Read,
     task: &Task,
-    streams: &[Stream],
+    sources: &[&Source],
     outcomes: Outcomes,
     sink: &mut impl LineSink,
 ) -> Result<Contents> {
-    let mut extractor = Extractor::new(task, streams);
-    let Some(header) = Header::find(start, &extractor.paths) else { bail!("the file has no header") };
-    let mut absent = Vec::new();
-    for &stream in streams {
-        absent.extend(header.check(task, stream, outcomes)?);
+    let Some(header) = Header::find(start, &Extractor::new(task, sources).paths) else {
+        bail!("the file has no header")
+    };
+    let mut checked: Vec<_> = sources.iter().map(|&source| (source, header.check(task, source, outcomes))).collect();
+    // A file need not hold every source of outcomes.
+    if sources[0].stream() == Stream::Outcomes && checked.iter().any(|(_, absent)| absent.is_ok()) {
+        checked.retain(|(_, absent)| absent.is_ok());
     }
+    let mut extractor = Extractor::new(task, &Vec::from_iter(checked.iter().map(|&(source, _)| source)));
+    let absent = checked.into_iter().map(|(_, absent)| absent).collect::<Result<Vec<_>>>()?.concat();
     let mut columns = Vec::new();
     for (name, slot) in &extractor.paths {
         let mut found = header.columns(name);

@@ -85,11 +85,9 @@ impl History {
         self.stretches.drain(self.index(minutes.start)..self.index(minutes.end));
     }
 
-    /// Multiplies the odds of a miss before `minute`.
-    pub fn rescale_before(&mut self, minute: Minute, factor: f64) {
-        for stretch in self.stretches.iter_mut().take_while(|stretch| stretch.start < minute) {
-            stretch.trials = Trials { misses: stretch.trials().misses * factor, ..stretch.trials() }.into();
-        }
+    pub fn rescale_before(&mut self, minute: Minute, factors: Trials) {
+        let before = self.stretches.iter_mut().take_while(|stretch| stretch.start < minute);
+        before.for_each(|stretch| stretch.trials.rescale(factors));
     }
 
     /// The misses of the worst two minutes since `from`, beyond what the rest of that time or the

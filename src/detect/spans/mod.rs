@@ -65,11 +65,11 @@ impl SpanWatch {
         self.dispersion.factor()
     }
 
-    /// The usual share of hits.
-    pub fn baseline(&self) -> Option<f64> {
+    /// The trials that give the usual share of hits.
+    pub fn baseline(&self) -> Option<Trials> {
         let until = self.incident().map_or(Minute::MAX, |incident| incident.began);
         let usual = (self.total - self.history.sample(until..Minute::MAX, &self.season)).seen.clamped();
-        (usual.cases() >= MIN_BASELINE_CASES).then(|| usual.hits / usual.cases())
+        (usual.cases() >= MIN_BASELINE_CASES).then_some(usual)
     }
 
     /// The watch that a new version starts with. A drop of over a week is taken as its normal.
@@ -94,6 +94,15 @@ impl SpanWatch {
             self.history.cut(minutes);
             self.total = self.history.sample(0..Minute::MAX, &self.season);
         }
+    }
+
+    /// Multiplies all hits and misses so far, which leaves the shifts between them as they are.
+    pub fn rescale(&mut self, factors: Trials) {
+        self.history.rescale_before(Minute::MAX, factors);
+        self.season.multiply_odds(factors.misses / factors.hits);
+        self.total = self.history.sample(0..Minute::MAX, &self.season);
+        self.dispersion.restart_groups();
+        self.incident.iter_mut().for_each(|(incident, _)| incident.rescale(factors));
     }
 
     pub fn add(&mut self, minute: Minute, trials: Trials, strictness: Strictness) {
@@ -151,7 +160,7 @@ impl SpanWatch {
         let [inherited, own] = [0..until, until..now].map(|minutes| self.history.sample(minutes, &self.season));
         let difference = own.against(inherited);
         if difference.shift + 3.0 * difference.variance.sqrt() < -CLEARLY {
-            self.history.rescale_before(until, own.level() / inherited.level());
+            self.history.rescale_before(until, Trials { hits: 1.0, misses: own.level() / inherited.level() });
         }
     }
 

@@ -82,6 +82,11 @@ impl Dispersion {
         }
     }
 
+    /// For when the trials to come are in other units than those before.
+    pub fn restart_groups(&mut self) {
+        (self.group, self.last) = (Sample::default(), None);
+    }
+
     pub fn factor(&self) -> f64 {
         ((self.scatter + Self::PRIOR_TERMS) / (self.terms + Self::PRIOR_TERMS)).max(1.0)
     }

@@ -37,6 +37,12 @@ impl Season {
         (*self.hours.get(hour_of_week(minute)).unwrap_or(&self.overall)).into()
     }
 
+    pub fn multiply_odds(&mut self, factor: f64) {
+        for usual in self.hours.iter_mut().chain([&mut self.overall]) {
+            *usual = share(factor * f64::from(*usual) / (1.0 - f64::from(*usual)));
+        }
+    }
+
     pub fn flat(all: Trials) -> Self {
         Self { overall: share(all.odds()), hours: Vec::new() }
     }

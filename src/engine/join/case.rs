@@ -1,21 +1,21 @@
 //! All that is known of one id, and how a new event changes it.
 
+use super::extras::{Extras, WideRow};
 use super::repeats::Repeats;
-use super::row::{NO_CLASS, Outcome, RESCORED, Row, SHARED};
+use super::rivals::Rivals;
+use super::row::{Outcome, RESCORED, Row, SHARED};
 use super::series::Series;
 use super::standing::{Pairing, Standing, Terms};
 use super::table::Table;
 use crate::engine::journal::Journal;
 use crate::engine::{Seconds, Stream};
 
-/// Bounds the work per event. An id that was scored again has two more for each prediction. Past that,
-/// an outcome that decides nothing makes room for the next.
-const MAX_OUTCOMES: usize = 400;
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Added {
     News,
     Duplicate,
+    /// An outcome that is kept in case `ignore` is taken back.
+    Ignored,
     /// The id holds all the predictions that it may, and they still wait.
     NoRoom,
 }
@@ -24,8 +24,13 @@ pub enum Added {
 #[derive(Default)]
 pub struct Case {
     pub positions: Vec<usize>,
-    /// From the earliest to the latest.
+    /// Those that count, from the earliest to the latest.
     pub outcomes: Vec<Outcome>,
+    /// The others, and the retractions.
+    pub(super) void: Vec<Outcome>,
+    /// The outcomes whose weight is not 1.
+    pub(super) weights: Vec<(Outcome, f64)>,
+    pub rivals: Rivals,
     /// Loaded only for an id that was scored again.
     pub series: Series,
     /// With their positions, while a change is made.
@@ -37,6 +42,7 @@ impl Case {
     pub fn load(&mut self, table: &Table, id: &Row) {
         self.positions.clear();
         table.visit(id, |position, _| self.positions.push(position));
+        self.rivals.load(table, &self.positions);
         self.reload(table);
     }
 
@@ -48,6 +54,7 @@ impl Case {
         }
         self.positions.clear();
         self.positions.push(position);
+        self.rivals.load(table, &self.positions);
         self.reload(table);
     }
 
@@ -55,6 +62,8 @@ impl Case {
     #[inline(always)]
     pub fn reload(&mut self, table: &Table) {
         self.outcomes.clear();
+        self.void.clear();
+        self.weights.clear();
         let mut flags = 0;
         for &position in &self.positions {
             let row = &table.rows[position];
@@ -62,7 +71,15 @@ impl Case {
             flags |= row.flags;
         }
         if self.outcomes.len() > 1 {
-            self.outcomes.sort_by_key(|outcome| outcome.at);
+            self.outcomes.sort_by_key(|outcome| (outcome.at, outcome.source));
+        }
+        if self.outcomes.iter().any(|outcome| outcome.is_void()) {
+            self.set_aside_void();
+        }
+        if !table.extras.is_empty() {
+            let weighted =
+                |&position: &usize| Some((table.rows[position].outcome()?, table.extras.get(position).outcome_weight));
+            self.weights.extend(self.positions.iter().filter_map(weighted).filter(|&(_, weight)| weight != 1.0));
         }
         self.series.times.clear();
         if flags & RESCORED != 0 {
@@ -99,13 +116,15 @@ impl Case {
             0 => row.has_prediction().then_some(&self.outcomes[..]),
             _ => self.series.taken(row, &self.outcomes, terms.pairing.horizon),
         };
-        match taken {
-            Some(outcomes) => terms.standing(row, outcomes),
-            None => Standing::UNREAD,
+        let Some(outcomes) = taken else { return Standing::UNREAD };
+        let mut standing = terms.standing(row, outcomes);
+        if let Some([_, last]) = standing.deciding_outcomes().filter(|_| !self.weights.is_empty()) {
+            standing.outcome_weight = self.weight_of(last);
         }
+        standing
     }
 
-    fn is_reached(&self, table: &Table, outcome: Outcome, pairing: &Pairing) -> bool {
+    pub(super) fn is_reached(&self, table: &Table, outcome: Outcome, pairing: &Pairing) -> bool {
         self.predictions(table).any(|prediction| pairing.reaches(prediction, outcome))
     }
 
@@ -129,22 +148,27 @@ impl Case {
     pub fn add(
         &mut self,
         table: &mut Table,
-        event: &Row,
+        event: &WideRow,
         terms: &Terms,
         repeats: &Repeats,
         journal: &mut Journal,
     ) -> Added {
         let was_lone = self.has_lone_outcome(table, &terms.pairing);
         let mut added = Added::Duplicate;
-        if event.has_prediction() && self.predictions(table).any(|known| known.version == event.version) {
+        if event.row.has_prediction() && self.predictions(table).any(|known| known.version == event.row.version) {
             added = self.add_repeat(table, event, terms, repeats, journal);
-        } else if event.has_prediction() {
+        } else if event.row.has_prediction() {
             let position = self.put_prediction(table, event, journal);
-            settle(table, position, &Standing::UNREAD, &terms.standing(event, &self.outcomes), terms, journal);
+            self.settle(table, position, [&Standing::UNREAD, &self.standing(&event.row, terms)], terms, journal);
+            self.relink(table, terms, journal);
             added = Added::News;
         }
-        if event.outcome().is_some_and(|outcome| self.add_outcome(table, event, outcome, terms, journal)) {
-            added = Added::News;
+        if let Some(outcome) = event.row.outcome() {
+            match self.add_outcome(table, event, outcome, terms, journal) {
+                Added::Duplicate => {}
+                Added::Ignored if event.row.has_prediction() => {}
+                other => added = other,
+            }
         }
         let pending = &mut journal.ledger.of(Stream::Outcomes).pending;
         *pending = *pending + u64::from(self.has_lone_outcome(table, &terms.pairing)) - u64::from(was_lone);
@@ -152,33 +176,35 @@ impl Case {
     }
 
     #[inline(always)]
-    pub fn put_prediction(&mut self, table: &mut Table, event: &Row, journal: &mut Journal) -> usize {
+    pub fn put_prediction(&mut self, table: &mut Table, event: &WideRow, journal: &mut Journal) -> usize {
+        let WideRow { row: event, extras } = event;
         let position = self.place(table, event, |row| !row.has_prediction());
         table.rows[position].set_prediction(event);
+        table.extras.set(position, Extras { outcome_weight: table.extras.get(position).outcome_weight, ..*extras });
         journal.holders.count_prediction(event, 1);
         self.keep_from(table, event.kept_from);
         position
     }
 
-    /// Journals what `edit`, for an event at this time, does to the predictions known. True if one of
-    /// them got its first outcome.
+    /// Journals what `edit` does to the predictions known, on the terms before and after it. An edit
+    /// that is `at` one time changes only those near it. True if one of them got its first outcome.
     #[inline(always)]
     pub fn change(
         &mut self,
-        (table, at): (&mut Table, Seconds),
-        terms: &Terms,
+        (table, at): (&mut Table, Option<Seconds>),
+        [terms, terms_after]: [&Terms; 2],
         journal: &mut Journal,
         edit: impl FnOnce(&mut Self, &mut Table, &mut Journal),
     ) -> bool {
         let mut standings = std::mem::take(&mut self.standings_before);
-        let is_narrowed = self.is_rescored() && !self.series.has_echoes;
+        let at = at.filter(|_| self.is_rescored() && !self.series.has_echoes);
         for &position in &self.positions {
             let row = &table.rows[position];
-            if row.has_prediction() && !(is_narrowed && row.flags & RESCORED != 0) {
+            if row.has_prediction() && !(at.is_some() && row.flags & RESCORED != 0) {
                 standings.push((position, self.standing(row, terms)));
             }
         }
-        if is_narrowed {
+        if let Some(at) = at {
             let affected = self.series.affected_at(at, &self.outcomes);
             standings.extend(affected.map(|position| (position, self.standing(&table.rows[position], terms))));
         }
@@ -186,70 +212,40 @@ impl Case {
         self.reload(table);
         let mut has_answered = false;
         for (position, before) in &standings {
-            let after = self.standing(&table.rows[*position], terms);
+            let after = self.standing(&table.rows[*position], terms_after);
             has_answered |= before.answer.is_none() && after.answer.is_some();
-            settle(table, *position, before, &after, terms, journal);
+            self.settle(table, *position, [before, &after], terms_after, journal);
         }
         standings.clear();
         self.standings_before = standings;
         has_answered
     }
 
-    /// False if it brought nothing new.
+    /// Journals the move of a prediction from one standing to another.
     #[inline(always)]
-    fn add_outcome(
-        &mut self,
-        table: &mut Table,
-        event: &Row,
-        outcome: Outcome,
-        terms: &Terms,
-        journal: &mut Journal,
-    ) -> bool {
-        if self.outcomes.contains(&outcome) {
-            return false;
-        }
-        // A repeat at another time says nothing new, but it can still move a pair or outrank a correction.
-        let repeat = !self.outcomes.is_empty() && self.outcomes.iter().all(|known| known.class == outcome.class);
-        let mut replaced = self.outcomes.iter().find(|known| known.at == outcome.at).copied();
-        if replaced.is_none() && self.outcomes.len() >= MAX_OUTCOMES + 2 * self.series.times.len() {
-            replaced = self.spare_outcome(table, terms);
-        }
-        let has_answered = self.change(
-            (table, outcome.at),
-            terms,
-            journal,
-            #[inline(always)]
-            |case, table, journal| {
-                let position = case.place(table, event, |row| match replaced {
-                    Some(replaced) => row.outcome() == Some(replaced),
-                    None => row.actual == NO_CLASS,
-                });
-                journal.holders.count_outcome(&table.rows[position], -1);
-                journal.holders.count_outcome(event, 1);
-                table.rows[position].set_outcome(outcome);
-            },
-        );
-        if self.predictions(table).next().is_none() {
-            self.keep_from(table, event.kept_from);
-        } else if !self.is_reached(table, outcome, &terms.pairing) {
-            journal.ledger.after_horizon += 1;
-        }
-        !repeat || has_answered
+    pub fn record(&self, table: &Table, position: usize, [before, after]: [&Standing; 2], journal: &mut Journal) {
+        before.change_to(after, &table.rows[position], &table.extras.get(position), journal);
+        self.rivals.follow(table, position, [before, after], journal);
     }
 
-    /// The first and the last stay, for predictions that are yet to be read.
-    #[cold]
-    fn spare_outcome(&self, table: &Table, terms: &Terms) -> Option<Outcome> {
-        let deciding = self.predictions(table).flat_map(|row| self.standing(row, terms).deciding_outcomes());
-        let mut deciding: Vec<_> = deciding.map(|outcome| outcome.at).collect();
-        deciding.sort_unstable();
-        let inner = &self.outcomes[1..self.outcomes.len() - 1];
-        inner.iter().find(|outcome| deciding.binary_search(&outcome.at).is_err()).copied()
+    /// The same for a move that an event has caused.
+    #[inline(always)]
+    pub fn settle(
+        &self,
+        table: &mut Table,
+        position: usize,
+        standings: [&Standing; 2],
+        terms: &Terms,
+        journal: &mut Journal,
+    ) {
+        self.record(table, position, standings, journal);
+        record_delay(&table.rows[position], standings, terms, journal);
+        table.alarms.set(position, standings[1].due);
     }
 
     /// A row of the id that `fits`, or else a new one.
     #[inline(always)]
-    fn place(&mut self, table: &mut Table, event: &Row, fits: impl Fn(&Row) -> bool) -> usize {
+    pub(super) fn place(&mut self, table: &mut Table, event: &Row, fits: impl Fn(&Row) -> bool) -> usize {
         if let Some(&position) = self.positions.iter().find(|&&position| fits(&table.rows[position])) {
             return position;
         }
@@ -264,7 +260,7 @@ impl Case {
     }
 
     #[inline(always)]
-    fn keep_from(&self, table: &mut Table, time: Seconds) {
+    pub(super) fn keep_from(&self, table: &mut Table, time: Seconds) {
         for &position in &self.positions {
             if table.rows[position].kept_from < time {
                 table.rows[position].kept_from = time;
@@ -273,23 +269,9 @@ impl Case {
     }
 }
 
+/// Journals how long a prediction has waited, if it has just got its first outcome.
 #[inline(always)]
-pub fn settle(
-    table: &mut Table,
-    position: usize,
-    before: &Standing,
-    after: &Standing,
-    terms: &Terms,
-    journal: &mut Journal,
-) {
-    record(&table.rows[position], before, after, terms, journal);
-    table.alarms.set(position, after.due);
-}
-
-/// Journals what an event did to a prediction.
-#[inline(always)]
-pub fn record(prediction: &Row, before: &Standing, after: &Standing, terms: &Terms, journal: &mut Journal) {
-    before.change_to(after, prediction, journal);
+pub fn record_delay(prediction: &Row, [before, after]: [&Standing; 2], terms: &Terms, journal: &mut Journal) {
     if let (None, Some(answer)) = (before.answer, after.answer) {
         let (delay, weight) = (answer.at.saturating_sub(prediction.predicted_at), journal.weight(prediction) as u32);
         journal.delays.push((delay, weight));
@@ -297,7 +279,7 @@ pub fn record(prediction: &Row, before: &Standing, after: &Standing, terms: &Ter
             journal.ledger.after_wait += u64::from(weight);
             let ended = prediction.predicted_at + wait;
             let is_missed = ended > terms.clock && terms.pairing.default_outcome.is_some();
-            journal.missed_waits.extend(is_missed.then_some(ended));
+            journal.missed_waits.extend(is_missed.then_some((answer.source, ended)));
         }
     }
 }

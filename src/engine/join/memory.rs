@@ -1,14 +1,29 @@
 //! How the memory for ids is spent.
 
 use super::row::Row;
+use crate::engine::Rules;
 
-/// A row with its part of the index.
-pub const ROW_BYTES: usize = size_of::<Row>() + 9;
+/// Without extras.
+pub const ROW_BYTES: usize = size_of::<Row>();
 /// A checkpoint copies the changes that wait in memory in one pause, which this bounds.
 const MAX_AHEAD_BYTES: usize = 16 << 20;
 
+impl Rules {
+    /// A row with its extras.
+    pub fn stored_row_bytes(&self) -> usize {
+        let columns = self.has_weights.into_iter().chain([self.has_amounts]).filter(|&is_used| is_used).count();
+        ROW_BYTES + columns * size_of::<u64>()
+    }
+
+    /// The same in memory, with its part of the index.
+    pub fn row_bytes(&self) -> usize {
+        self.stored_row_bytes() + 9
+    }
+}
+
 pub struct Memory {
     pub rows: usize,
+    pub row_bytes: usize,
     /// Of the changes that wait for the clock.
     pub ahead_bytes: usize,
     pub allowance_bytes: usize,
@@ -16,7 +31,7 @@ pub struct Memory {
 
 impl Memory {
     pub fn bytes(&self) -> usize {
-        self.rows * ROW_BYTES + self.ahead_bytes
+        self.rows * self.row_bytes + self.ahead_bytes
     }
 
     /// The indexes of the ids on disk may take most of it.

@@ -2,11 +2,14 @@
 
 mod alarms;
 mod case;
+mod extras;
 mod forget;
 mod index;
 mod memory;
+mod outcomes;
 mod repeats;
 mod revise;
+mod rivals;
 mod row;
 mod rows;
 mod series;
@@ -16,12 +19,13 @@ mod table;
 
 use alarms::NEVER;
 use case::{Added, Case};
+pub use extras::{EXTRA_COLUMNS, ExtraColumns, Extras, WideRow};
 use index::MAX_ROWS;
 use memory::Memory;
 pub use memory::ROW_BYTES;
 use repeats::Repeats;
 use row::DEFERRED;
-pub use row::{NO_DEFAULT, Row, UNTIMED};
+pub use row::{CLASS_BITS, NO_CLASS, NO_DEFAULT, NO_SOURCE, Outcome, RETRACTION, Row, UNOBSERVABLE, UNTIMED};
 pub use rows::read_stored;
 use standing::Standing;
 pub use standing::{Pairing, Terms};
@@ -30,7 +34,7 @@ pub use table::Table;
 use super::journal::Journal;
 use super::spill::{Probe, Spill};
 use super::trouble::Trouble;
-use super::{Id, Reason, Rules, Seconds, Stream};
+use super::{Address, Id, Reason, Rules, Seconds, Stream};
 
 /// Many small tables, so that growing, compacting or spilling one never takes long.
 pub const TABLES: usize = 256;
@@ -57,17 +61,23 @@ pub struct Join {
     reach: Seconds,
     next_to_expire: usize,
     next_to_spill: usize,
-    /// Events with the numbers of their tables.
-    batch: Vec<(u8, Row)>,
+    batch: Vec<Offered>,
     /// The rows that they may need, by table and position.
-    candidates: Vec<(u8, usize)>,
+    candidates: Vec<(usize, usize)>,
     /// Those of them whose ids are not in memory, by position in the batch.
     absent: Vec<(usize, Probe)>,
     case: Case,
 }
 
-fn locate(id: Id, row: Row) -> (u8, Row) {
-    ((id.0 >> 80) as u8, Row { id_low: id.0 as u64, id_high: (id.0 >> 64) as u16, ..row })
+/// An event that waits in the batch.
+struct Offered {
+    table: usize,
+    event: WideRow,
+    address: Option<Address>,
+}
+
+fn locate(id: Id, row: Row) -> (usize, Row) {
+    (usize::from((id.0 >> 80) as u8), Row { id_low: id.0 as u64, id_high: (id.0 >> 64) as u16, ..row })
 }
 
 impl Join {
@@ -81,7 +91,7 @@ impl Join {
             expired_until: None,
             expired_before: 0,
             nameless: 0,
-            memory: Memory { rows: 0, ahead_bytes: 0, allowance_bytes: usize::MAX },
+            memory: Memory { rows: 0, row_bytes: rules.row_bytes(), ahead_bytes: 0, allowance_bytes: usize::MAX },
             repeats: Repeats {
                 rescore_after: rules.rescore_after,
                 useless_before: 0,
@@ -99,12 +109,13 @@ impl Join {
     }
 
     #[inline(always)]
-    pub fn offer(&mut self, id: Option<Id>, mut event: Row, journal: &mut Journal) {
-        if event.has_prediction() && self.lost_until.is_some_and(|until| event.predicted_at <= until) {
-            event.flags |= NO_DEFAULT;
+    pub fn offer(&mut self, id: Option<Id>, mut event: WideRow, address: Option<Address>, journal: &mut Journal) {
+        if event.row.has_prediction() && self.lost_until.is_some_and(|until| event.row.predicted_at <= until) {
+            event.row.flags |= NO_DEFAULT;
         }
-        let Some(id) = id else { return self.count_nameless(event, journal) };
-        self.batch.push(locate(id, event));
+        let Some(id) = id else { return self.count_nameless(event, address, journal) };
+        let (table, row) = locate(id, event.row);
+        self.batch.push(Offered { table, event: WideRow { row, ..event }, address });
         if self.batch.len() == BATCH {
             self.flush(journal);
         }
@@ -112,15 +123,19 @@ impl Join {
 
     /// Nothing can change a prediction without an id, so it needs no row.
     #[inline(always)]
-    fn count_nameless(&mut self, mut event: Row, journal: &mut Journal) {
+    fn count_nameless(&mut self, event: WideRow, address: Option<Address>, journal: &mut Journal) {
+        let WideRow { row: mut event, extras } = event;
         self.nameless += 1;
         event.id_high = xxhash_rust::xxh3::xxh3_64(&self.nameless.to_le_bytes()) as u16;
         event.flags |= DEFERRED;
-        let mut standing = self.terms.standing(&event, event.outcome().as_slice());
+        let mut standing = self.terms.standing(&event, event.outcome().filter(|outcome| !outcome.is_void()).as_slice());
         let predictions = journal.ledger.of(Stream::Predictions);
         predictions.accepted += 1;
         predictions.unmatched += u64::from(std::mem::take(&mut standing.pending));
-        case::record(&event, &Standing::UNREAD, &standing, &self.terms, journal);
+        journal.address = address;
+        Standing::UNREAD.change_to(&standing, &event, &extras, journal);
+        journal.address = None;
+        case::record_delay(&event, [&Standing::UNREAD, &standing], &self.terms, journal);
     }
 
     /// Joins the events offered so far. If their ids cannot be read from disk, they wait.
@@ -135,11 +150,12 @@ impl Join {
             self.trouble = Some(Trouble::passing(error));
             return;
         }
-        for (table, event) in &self.batch {
-            let table = &mut self.tables[usize::from(*table)];
-            let stream = if event.has_prediction() { Stream::Predictions } else { Stream::Outcomes };
+        for Offered { table, event, address } in &self.batch {
+            let table = &mut self.tables[*table];
+            let stream = if event.row.has_prediction() { Stream::Predictions } else { Stream::Outcomes };
             let rows = table.rows.len();
-            self.case.load(table, event);
+            journal.address = *address;
+            self.case.load(table, &event.row);
             let added = if rows > MAX_ROWS {
                 Added::NoRoom
             } else {
@@ -149,26 +165,27 @@ impl Join {
             match added {
                 Added::News => ledger.accepted += 1,
                 Added::Duplicate => ledger.duplicate += 1,
+                Added::Ignored => ledger.filtered += 1,
                 Added::NoRoom => ledger.rejected[Reason::Limit as usize] += 1,
             }
             self.memory.rows += table.rows.len() - rows;
         }
+        journal.address = None;
         self.batch.clear();
         self.make_room(journal);
     }
 
     /// Each loop is kept short, so that the processor has many of its loads under way at once.
     fn prefetch(&mut self) {
-        for (table, event) in &self.batch {
-            self.tables[usize::from(*table)].index.prefetch(event.id_low);
+        for Offered { table, event, .. } in &self.batch {
+            self.tables[*table].index.prefetch(event.row.id_low);
         }
-        for (table, event) in &self.batch {
-            self.tables[usize::from(*table)]
-                .index
-                .visit_candidates(event.id_low, |position| self.candidates.push((*table, position)));
+        for Offered { table, event, .. } in &self.batch {
+            let note = |position| self.candidates.push((*table, position));
+            self.tables[*table].index.visit_candidates(event.row.id_low, note);
         }
         for (table, position) in self.candidates.drain(..) {
-            self.tables[usize::from(table)].rows.prefetch(position);
+            self.tables[table].prefetch(position);
         }
     }
 
@@ -204,7 +221,7 @@ impl Join {
                 }
                 case.load_at(table, position);
                 let after = case.standing(row, terms);
-                case.standing(row, &previous).change_to(&after, row, journal);
+                case.record(table, position, [&case.standing(row, &previous), &after], journal);
                 after.due
             });
         }

@@ -1,7 +1,8 @@
 //! A further prediction of one version for an id: a duplicate, or the id scored again.
 
 use super::alarms::NEVER;
-use super::case::{Added, Case, settle};
+use super::case::{Added, Case};
+use super::extras::WideRow;
 use super::row::{ECHO, FOLLOWS, NO_CLASS, RESCORED, Row, UNTIMED};
 use super::series::says_the_same;
 use super::standing::{Standing, Terms};
@@ -26,11 +27,12 @@ impl Case {
     pub fn add_repeat(
         &mut self,
         table: &mut Table,
-        event: &Row,
+        wide: &WideRow,
         terms: &Terms,
         repeats: &Repeats,
         journal: &mut Journal,
     ) -> Added {
+        let event = &wide.row;
         let known = || self.predictions(table).filter(|known| known.version == event.version);
         if let Some(known) = known().find(|known| known.predicted_at == event.predicted_at) {
             if !says_the_same(known, event) {
@@ -39,7 +41,7 @@ impl Case {
             return Added::Duplicate;
         }
         let Some(rescore_after) = repeats.rescore_after else {
-            self.keep_earlier(table, event, terms, journal);
+            self.keep_earlier(table, wide, terms, journal);
             return Added::Duplicate;
         };
         let is_repeat_of = |known: &Row| {
@@ -54,13 +56,16 @@ impl Case {
             return Added::NoRoom;
         }
         let kept_from = event.kept_from.checked_next_multiple_of(repeats.keep_step).unwrap_or(event.kept_from);
-        let counts = self.rescore(table, Row { flags: event.flags | RESCORED, kept_from, ..*event }, terms, journal);
+        let row = Row { flags: event.flags | RESCORED, kept_from, ..*event };
+        let counts = self.rescore(table, WideRow { row, ..*wide }, terms, journal);
+        self.relink(table, terms, journal);
         self.trim(table, terms, repeats.useless_before, journal);
         if counts { Added::News } else { Added::Duplicate }
     }
 
     /// Where only the first prediction counts, that is the earliest, whichever was read first.
-    fn keep_earlier(&mut self, table: &mut Table, event: &Row, terms: &Terms, journal: &mut Journal) {
+    fn keep_earlier(&mut self, table: &mut Table, wide: &WideRow, terms: &Terms, journal: &mut Journal) {
+        let event = &wide.row;
         let is_later = |row: &Row| {
             row.has_prediction()
                 && row.version == event.version
@@ -69,16 +74,18 @@ impl Case {
         };
         if let Some(&position) = self.positions.iter().find(|&&position| is_later(&table.rows[position])) {
             let later = table.rows[position];
-            self.standing(&later, terms).change_to(&Standing::UNREAD, &later, journal);
+            self.record(table, position, [&self.standing(&later, terms), &Standing::UNREAD], journal);
             journal.holders.count_prediction(&later, -1);
             table.rows[position].clear_prediction();
-            let position = self.put_prediction(table, event, journal);
-            settle(table, position, &Standing::UNREAD, &terms.standing(event, &self.outcomes), terms, journal);
+            let position = self.put_prediction(table, wide, journal);
+            self.settle(table, position, [&Standing::UNREAD, &self.standing(event, terms)], terms, journal);
+            self.relink(table, terms, journal);
         }
     }
 
     /// False if the event is an echo that does not count, so far.
-    fn rescore(&mut self, table: &mut Table, mut event: Row, terms: &Terms, journal: &mut Journal) -> bool {
+    fn rescore(&mut self, table: &mut Table, wide: WideRow, terms: &Terms, journal: &mut Journal) -> bool {
+        let WideRow { row: mut event, extras } = wide;
         let (at, mut placed) = (event.predicted_at, 0);
         let may_become_echo = |row: &Row| row.flags & UNTIMED != 0 && row.predicted_at > at;
         let makes_echoes = self.predictions(table).any(may_become_echo);
@@ -100,17 +107,17 @@ impl Case {
                     table.rows[position].flags = flags;
                 }
             }
-            placed = case.put_prediction(table, &event, journal);
+            placed = case.put_prediction(table, &WideRow { row: event, extras }, journal);
         };
         // The usual case, in which no other prediction changes.
         if is_after_all {
             insert(self, table, journal);
             self.reload(table);
         } else {
-            self.change((table, at), terms, journal, insert);
+            self.change((table, Some(at)), [terms; 2], journal, insert);
         }
         let standing = self.standing(&event, terms);
-        settle(table, placed, &Standing::UNREAD, &standing, terms, journal);
+        self.settle(table, placed, [&Standing::UNREAD, &standing], terms, journal);
         standing != Standing::UNREAD
     }
 
@@ -145,6 +152,7 @@ impl Case {
                     table.rows[position].actual = NO_CLASS;
                 }
             }
+            self.rivals.load(table, &self.positions);
             self.reload(table);
         }
     }

@@ -1,5 +1,6 @@
 //! Changes to every id held, in memory and on disk. They are rare, and take as long as a rewrite of the runs.
 
+use super::extras::WideRow;
 use super::row::Row;
 use super::spilling::enter;
 use super::standing::{Standing, Terms};
@@ -57,16 +58,16 @@ impl Engine {
         }
     }
 
-    /// Moves every prediction from its standing on the terms `before` to that on the join's, with new `flags`.
+    /// Moves every prediction from its standing on the terms `before` to that on the join's, with each row edited.
     pub(in crate::engine) fn recount(
         &mut self,
         before: Terms,
         concerns: impl Fn(&Contents) -> bool,
-        flags: impl Fn(&Row) -> u8,
+        edit: impl Fn(Row) -> Row,
     ) {
-        self.join.batch.iter_mut().for_each(|(_, event)| event.flags = flags(event));
+        self.join.batch.iter_mut().for_each(|offered| offered.event.row = edit(offered.event.row));
         let recount =
-            |join: &mut Join, table: &mut Table, journal: &mut Journal| join.recount(table, &before, &flags, journal);
+            |join: &mut Join, table: &mut Table, journal: &mut Journal| join.recount(table, &before, &edit, journal);
         self.revise_memory(recount);
         self.revise_disk(before, concerns, recount);
     }
@@ -83,8 +84,9 @@ impl Join {
         journal: &mut Journal,
     ) -> Result<[i64; 2], DiskError> {
         let mut rows = self.spill.unshadowed_rows(position, number)?;
-        rows.retain(|row| row.kept_from >= self.expired_before && !self.tables[number].holds(row));
-        let (mut table, mut pending) = (Table::new(&rows), [0; 2]);
+        rows.retain(|WideRow { row, .. }| row.kept_from >= self.expired_before && !self.tables[number].holds(row));
+        let (mut table, mut pending) = (Table::new(&[]), [0; 2]);
+        rows.iter().for_each(|&row| _ = table.push_wide(row));
         self.case.for_each(&mut table, rows.len(), |case, table| {
             let of_id = enter(case, table, counted_on, journal);
             pending = [0, 1].map(|stream| pending[stream] + of_id[stream]);
@@ -97,28 +99,24 @@ impl Join {
     }
 
     /// Also sets the table's alarms.
-    pub fn recount(&mut self, table: &mut Table, before: &Terms, flags: impl Fn(&Row) -> u8, journal: &mut Journal) {
+    pub fn recount(&mut self, table: &mut Table, before: &Terms, edit: impl Fn(Row) -> Row, journal: &mut Journal) {
         let (terms, end) = (&self.terms, table.rows.len());
         self.case.for_each(table, end, |case, table| {
-            for &position in &case.positions {
-                let row = table.rows[position];
-                if row.has_prediction() {
-                    let changed = Row { flags: flags(&row), ..row };
-                    let after = case.standing(&changed, terms);
-                    if changed.flags != row.flags || before != terms {
-                        case.standing(&row, before).change_to(&after, &row, journal);
-                    }
-                    if changed.flags != row.flags {
-                        table.rows[position] = changed;
-                    }
-                    table.alarms.set(position, after.due);
+            let is_edited = case.positions.iter().any(|&position| edit(table.rows[position]) != table.rows[position]);
+            if !is_edited && before == terms {
+                for &position in &case.positions {
+                    table.alarms.set(position, case.standing(&table.rows[position], terms).due);
                 }
+                return;
             }
-            if before.pairing != terms.pairing {
-                let [was, is] = [before, terms].map(|terms| u64::from(case.has_lone_outcome(table, &terms.pairing)));
-                let pending = &mut journal.ledger.of(Stream::Outcomes).pending;
-                *pending = *pending + is - was;
-            }
+            let was_lone = case.has_lone_outcome(table, &before.pairing);
+            case.change((table, None), [before, terms], journal, |case, table, _| {
+                for &position in case.positions.iter().filter(|_| is_edited) {
+                    table.rows[position] = edit(table.rows[position]);
+                }
+            });
+            let pending = &mut journal.ledger.of(Stream::Outcomes).pending;
+            *pending = *pending + u64::from(case.has_lone_outcome(table, &terms.pairing)) - u64::from(was_lone);
         });
     }
 
@@ -126,8 +124,14 @@ impl Join {
     pub fn journal_again(&mut self, table: &mut Table, journal: &mut Journal) {
         let (terms, end) = (&self.terms, table.rows.len());
         self.case.for_each(table, end, |case, table| {
-            case.predictions(table)
-                .for_each(|row| Standing::UNREAD.change_to(&case.standing(row, terms), row, journal));
+            for &position in &case.positions {
+                case.record(
+                    table,
+                    position,
+                    [&Standing::UNREAD, &case.standing(&table.rows[position], terms)],
+                    journal,
+                );
+            }
         });
     }
 }

@@ -4,9 +4,18 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::engine::catalog::UNRECORDED;
 use crate::engine::score::Score;
-use crate::engine::{MAX_SEGMENTS, Seconds};
+use crate::engine::{MAX_CLASSES, MAX_SEGMENTS, MAX_SOURCES, Seconds};
 
 pub const NO_CLASS: u16 = u16::MAX;
+
+/// `Row::actual` holds the class in its low 11 bits, then 3 bits of the source, then whether it is ignored.
+pub const CLASS_BITS: u32 = 11;
+const IGNORED_BIT: u32 = CLASS_BITS + 3;
+/// The class of an outcome that withdraws those before it.
+pub const RETRACTION: u16 = (1 << CLASS_BITS) - 1;
+/// For an outcome that came with its prediction, or from a source that has been removed.
+pub const NO_SOURCE: u8 = MAX_SOURCES as u8;
+const _: () = assert!(MAX_CLASSES <= RETRACTION as usize && NO_SOURCE == 7);
 
 /// The id has further rows.
 pub const SHARED: u8 = 1;
@@ -22,10 +31,12 @@ pub const ECHO: u8 = 16;
 pub const RESCORED: u8 = 32;
 /// An earlier prediction of the version has been forgotten.
 pub const FOLLOWS: u8 = 64;
+/// No outcome can come, so silence says nothing.
+pub const UNOBSERVABLE: u8 = 128;
 
 /// At most one prediction and one outcome of an id, which is all that most ids need.
 /// The two halves are only stored together: an outcome belongs to the id, not to the row's prediction.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Row {
     /// With the table's number, 88 bits of the id's hash.
@@ -50,6 +61,17 @@ const _: () = assert!(cfg!(target_endian = "little"), "rows are stored as they l
 pub struct Outcome {
     pub at: Seconds,
     pub class: u16,
+    /// A position in the rules' sources.
+    pub source: u8,
+    pub is_ignored: bool,
+}
+
+impl Outcome {
+    /// Whether it gives no prediction a class.
+    #[inline(always)]
+    pub fn is_void(self) -> bool {
+        self.is_ignored || self.class == RETRACTION
+    }
 }
 
 impl Row {
@@ -92,8 +114,14 @@ impl Row {
         self.predicted != NO_CLASS
     }
 
+    #[inline(always)]
     pub fn outcome(&self) -> Option<Outcome> {
-        (self.actual != NO_CLASS).then_some(Outcome { at: self.outcome_at, class: self.actual })
+        (self.actual != NO_CLASS).then_some(Outcome {
+            at: self.outcome_at,
+            class: self.actual & RETRACTION,
+            source: (self.actual >> CLASS_BITS) as u8 & NO_SOURCE,
+            is_ignored: self.actual >> IGNORED_BIT == 1,
+        })
     }
 
     #[inline(always)]
@@ -108,8 +136,10 @@ impl Row {
         *self = Self { actual: self.actual, outcome_at: self.outcome_at, flags: self.flags & SHARED, ..self.blank() };
     }
 
-    pub fn set_outcome(&mut self, outcome: Outcome) {
-        (self.outcome_at, self.actual) = (outcome.at, outcome.class);
+    #[inline(always)]
+    pub fn set_outcome(&mut self, Outcome { at, class, source, is_ignored }: Outcome) {
+        self.outcome_at = at;
+        self.actual = class | u16::from(source) << CLASS_BITS | u16::from(is_ignored) << IGNORED_BIT;
     }
 
     pub fn is_vacant(&self) -> bool {

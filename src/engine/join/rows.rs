@@ -6,9 +6,8 @@
 use std::io::{self, Read};
 use std::ops::{Index, IndexMut};
 
+use bytemuck::Pod;
 use prefetch_index::prefetch_index;
-
-use super::row::Row;
 
 const CHUNK: usize = 64;
 const CACHE_LINE: usize = 64;
@@ -32,38 +31,43 @@ impl Changes {
 }
 
 /// Applies to `rows` what `Rows::thaw` gave.
-pub fn read_stored(input: &mut impl Read, rows: &mut Vec<Row>) -> io::Result<()> {
+pub fn read_stored<R: Pod>(input: &mut impl Read, rows: &mut Vec<R>) -> io::Result<()> {
     let mut counts = [0_u32; 3];
     input.read_exact(bytemuck::cast_slice_mut(&mut counts))?;
     let [kept, changed, len] = counts.map(|count| count as usize);
-    let (mut positions, mut changed) = (vec![0_u32; changed], vec![Row::EMPTY; changed]);
+    let (mut positions, mut changed) = (vec![0_u32; changed], vec![R::zeroed(); changed]);
     input.read_exact(bytemuck::cast_slice_mut(&mut positions))?;
     input.read_exact(bytemuck::cast_slice_mut(&mut changed))?;
-    rows.resize(len, Row::EMPTY);
+    rows.resize(len, R::zeroed());
     positions.into_iter().zip(changed).for_each(|(position, row)| rows[position as usize] = row);
     input.read_exact(bytemuck::cast_slice_mut(&mut rows[kept..]))
 }
 
-#[derive(Default)]
-pub struct Rows {
-    #[expect(clippy::vec_box, reason = "growth must not copy the rows")]
-    chunks: Vec<Box<[Row; CHUNK]>>,
+pub struct Rows<R> {
+    chunks: Vec<Box<[R; CHUNK]>>,
     len: usize,
     changes: Changes,
     /// While frozen: the changes that are being saved.
     frozen_changes: Changes,
     /// While frozen: how many rows there were, and what those that have changed since held before.
     frozen_len: usize,
-    originals: Vec<(usize, Row)>,
+    originals: Vec<(usize, R)>,
 }
 
-impl Rows {
+impl<R> Default for Rows<R> {
+    fn default() -> Self {
+        let (changes, frozen_changes) = Default::default();
+        Self { chunks: Vec::new(), len: 0, changes, frozen_changes, frozen_len: 0, originals: Vec::new() }
+    }
+}
+
+impl<R: Pod> Rows<R> {
     pub fn len(&self) -> usize {
         self.len
     }
 
     #[inline(always)]
-    pub fn push(&mut self, row: Row) -> usize {
+    pub fn push(&mut self, row: R) -> usize {
         let position = self.len;
         if position.is_multiple_of(CHUNK) {
             self.add_chunk();
@@ -76,7 +80,7 @@ impl Rows {
 
     #[cold]
     fn add_chunk(&mut self) {
-        self.chunks.push(Box::new([Row::EMPTY; CHUNK]));
+        self.chunks.push(Box::new([R::zeroed(); CHUNK]));
     }
 
     pub fn truncate(&mut self, len: usize) {
@@ -90,13 +94,13 @@ impl Rows {
         if let Some(chunk) = self.chunks.get(position / CHUNK) {
             // A row may lie across two cache lines.
             let bytes: &[u8] = bytemuck::cast_slice(&chunk[..]);
-            prefetch_index(bytes, position % CHUNK * size_of::<Row>());
-            prefetch_index(bytes, (position % CHUNK + 1) * size_of::<Row>() - 1);
+            prefetch_index(bytes, position % CHUNK * size_of::<R>());
+            prefetch_index(bytes, (position % CHUNK + 1) * size_of::<R>() - 1);
         }
     }
 
     /// The rows from `start` on, in runs with the position of each run's first.
-    pub fn runs(&self, start: usize) -> impl Iterator<Item = (usize, &[Row])> {
+    pub fn runs(&self, start: usize) -> impl Iterator<Item = (usize, &[R])> {
         (start / CHUNK..self.chunks.len()).map(move |chunk| {
             let first = start.max(chunk * CHUNK);
             // Chunks lie scattered, so the processor cannot foresee the next.
@@ -109,7 +113,7 @@ impl Rows {
     }
 
     /// The first row from `start` on that is `wanted`.
-    pub fn position_from(&self, start: usize, wanted: impl Fn(&Row) -> bool) -> Option<usize> {
+    pub fn position_from(&self, start: usize, wanted: impl Fn(&R) -> bool) -> Option<usize> {
         self.runs(start).find_map(|(first, run)| Some(first + run.iter().position(&wanted)?))
     }
 
@@ -134,16 +138,15 @@ impl Rows {
         self.frozen_len > 0
     }
 
-    /// Replaces `out` with the changes up to the moment of freezing: three counts, the positions and
+    /// Appends to `out` the changes up to the moment of freezing: three counts, the positions and
     /// rows that were written to, and the new rows.
     pub fn thaw(&mut self, out: &mut Vec<u8>) {
         let (changes, len) = (std::mem::take(&mut self.frozen_changes), std::mem::take(&mut self.frozen_len));
         let positions = changes.positions();
-        out.clear();
         out.extend(bytemuck::bytes_of(&[changes.kept, positions.len(), len].map(|count| count as u32)));
         out.extend(bytemuck::cast_slice(&positions));
         let first_row = out.len();
-        let offset = |index: usize| first_row + index * size_of::<Row>();
+        let offset = |index: usize| first_row + index * size_of::<R>();
         for position in positions.iter().map(|&position| position as usize).take_while(|&position| position < self.len)
         {
             out.extend(bytemuck::bytes_of(&self[position]));
@@ -167,18 +170,18 @@ impl Rows {
     }
 }
 
-impl Index<usize> for Rows {
-    type Output = Row;
+impl<R> Index<usize> for Rows<R> {
+    type Output = R;
 
     #[inline(always)]
-    fn index(&self, position: usize) -> &Row {
+    fn index(&self, position: usize) -> &R {
         &self.chunks[position / CHUNK][position % CHUNK]
     }
 }
 
-impl IndexMut<usize> for Rows {
+impl<R: Pod> IndexMut<usize> for Rows<R> {
     #[inline(always)]
-    fn index_mut(&mut self, position: usize) -> &mut Row {
+    fn index_mut(&mut self, position: usize) -> &mut R {
         if position < self.changes.kept {
             self.changes.written[position / 64] |= 1 << (position % 64);
         }
@@ -186,5 +189,13 @@ impl IndexMut<usize> for Rows {
             self.keep_original(position);
         }
         &mut self.chunks[position / CHUNK][position % CHUNK]
+    }
+}
+
+impl<R: Pod> FromIterator<R> for Rows<R> {
+    fn from_iter<I: IntoIterator<Item = R>>(all: I) -> Self {
+        let mut rows = Self::default();
+        all.into_iter().for_each(|row| _ = rows.push(row));
+        rows
     }
 }

@@ -5,9 +5,10 @@
 
 use super::alarms::NEVER;
 use super::case::Case;
+use super::extras::WideRow;
 use super::row::{DEFERRED, Row};
 use super::table::Table;
-use super::{Join, TABLES, locate};
+use super::{Join, Offered, TABLES, locate};
 use crate::engine::Id;
 use crate::engine::journal::Journal;
 use crate::engine::spill::{DiskError, Probe};
@@ -21,7 +22,7 @@ const STEP_ROWS: usize = 200_000;
 pub struct Leaving {
     positions: Vec<usize>,
     /// Sorted by id.
-    pub rows: Vec<Row>,
+    pub rows: Vec<WideRow>,
     pub pending: [i64; 2],
 }
 
@@ -29,24 +30,24 @@ impl Join {
     /// Brings back the ids of the batch that are on disk. After a failure, it can be called again.
     pub(super) fn recall(&mut self, journal: &mut Journal) -> Result<(), DiskError> {
         self.absent.clear();
-        for (index, (table, event)) in self.batch.iter().enumerate() {
-            if !self.tables[usize::from(*table)].holds(event) {
+        for (index, Offered { table, event: WideRow { row: event, .. }, .. }) in self.batch.iter().enumerate() {
+            if !self.tables[*table].holds(event) {
                 let probe = Probe::new(event.id_low);
-                self.spill.prefetch(usize::from(*table), &probe);
+                self.spill.prefetch(*table, &probe);
                 self.absent.push((index, probe));
             }
         }
         let mut rows = Vec::new();
         for (index, probe) in &self.absent {
-            let (number, event) = &self.batch[*index];
-            let table = &mut self.tables[usize::from(*number)];
+            let Offered { table: number, event: WideRow { row: event, .. }, .. } = &self.batch[*index];
+            let table = &mut self.tables[*number];
             // A run outlasts its oldest ids, and a later state of these may be forgotten already.
-            if let Some(run) = self.spill.find((usize::from(*number), event, probe), &mut rows)?
-                && rows[0].kept_from >= self.expired_before
+            if let Some(run) = self.spill.find((*number, event, probe), &mut rows)?
+                && rows[0].row.kept_from >= self.expired_before
                 && !table.holds(event)
             {
                 self.case.positions.clear();
-                self.case.positions.extend(rows.iter().map(|&row| table.push(row)));
+                self.case.positions.extend(rows.iter().map(|&row| table.push_wide(row)));
                 self.case.reload(table);
                 self.memory.rows += rows.len();
                 self.spill.note_recalled(run, enter(&self.case, table, &self.terms, journal));
@@ -56,13 +57,14 @@ impl Join {
     }
 
     pub fn holds_prediction(&mut self, id: Id, on_disk_too: bool) -> bool {
-        let (table, id) = locate(id, Row::EMPTY);
+        let (number, id) = locate(id, Row::EMPTY);
         let mut rows = Vec::new();
-        self.tables[usize::from(table)].visit(&id, |_, row| rows.push(*row));
+        let table = &self.tables[number];
+        table.visit(&id, |position, &row| rows.push(WideRow { row, extras: table.extras.get(position) }));
         if rows.is_empty() && on_disk_too {
-            self.spill.find((usize::from(table), &id, &Probe::new(id.id_low)), &mut rows).ok();
+            self.spill.find((number, &id, &Probe::new(id.id_low)), &mut rows).ok();
         }
-        rows.iter().any(Row::has_prediction)
+        rows.iter().any(|wide| wide.row.has_prediction())
     }
 
     /// While memory is short, moves the older half of one table after another to disk.
@@ -107,16 +109,16 @@ impl Join {
                 if standing.due != NEVER {
                     row.flags |= DEFERRED;
                     let deferred = case.standing(&row, terms);
-                    standing.change_to(&deferred, &row, journal);
+                    case.record(table, position, [&standing, &deferred], journal);
                     (table.rows[position], standing) = (row, deferred);
                 }
                 leaving.pending[0] += i64::from(standing.pending);
                 leaving.positions.push(position);
-                leaving.rows.extend(Some(row).filter(|row| !row.is_vacant()));
+                leaving.rows.extend((!row.is_vacant()).then(|| WideRow { row, extras: table.extras.get(position) }));
             }
             leaving.pending[1] += i64::from(case.has_lone_outcome(table, &terms.pairing));
         });
-        leaving.rows.sort_unstable_by_key(Row::id);
+        leaving.rows.sort_unstable_by_key(WideRow::id);
         leaving
     }
 }
@@ -132,7 +134,7 @@ pub fn enter(case: &Case, table: &Table, terms: &super::Terms, journal: &mut Jou
 impl Leaving {
     /// Takes them out of the accounts of the ids in memory.
     pub fn leave(&self, journal: &mut Journal) {
-        self.rows.iter().for_each(|row| journal.holders.count(row, -1));
+        self.rows.iter().for_each(|wide| journal.holders.count(&wide.row, -1));
         journal
             .ledger
             .streams

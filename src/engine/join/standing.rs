@@ -6,15 +6,20 @@
 use serde::{Deserialize, Serialize};
 
 use super::alarms::NEVER;
-use super::row::{DEFERRED, ECHO, NO_DEFAULT, Outcome, Row};
-use crate::engine::journal::{Fact, Journal};
+use super::extras::Extras;
+use super::row::{DEFERRED, ECHO, NO_DEFAULT, Outcome, Row, UNOBSERVABLE};
+use crate::engine::journal::{Fact, Journal, Stake};
 use crate::engine::{Seconds, Stream};
 
+/// Part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pairing {
     pub horizon: Seconds,
     pub wait: Option<Seconds>,
     pub default_outcome: Option<u16>,
+    pub sampled_outcomes: bool,
+    /// A source of outcomes has been quiet since then, so a wait that ends later gives no default.
+    pub heard_until: Seconds,
 }
 
 /// All that a standing depends on, beside the events.
@@ -26,11 +31,14 @@ pub struct Terms {
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Standing {
-    /// The time of the earliest outcome in reach, with the class of the latest.
+    /// The earliest outcome in reach, with the class of the latest.
     pub answer: Option<Outcome>,
+    /// The weight of the latest.
+    pub outcome_weight: f64,
     labels: Labels,
     read: bool,
-    counted: Option<(Seconds, Fact)>,
+    /// What it counts as and when, which may be still to come.
+    counts: Option<(Seconds, Fact)>,
     pub pending: bool,
     /// When the clock alone will next change this standing.
     pub due: Seconds,
@@ -40,7 +48,7 @@ pub struct Standing {
 #[derive(Clone, Copy, PartialEq)]
 struct Labels {
     /// A `Fact::Default` stands in for it while a deferred prediction has no outcome.
-    default: Option<Outcome>,
+    default: Option<(Seconds, u16)>,
     /// The earliest and the latest outcome in reach.
     real: Option<[Outcome; 2]>,
 }
@@ -59,32 +67,30 @@ impl Terms {
         let clock = if is_deferred { Seconds::MAX } else { self.clock };
         let mut in_reach = outcomes.iter().filter(|&&outcome| pairing.reaches(prediction, outcome));
         let real = in_reach.next().map(|&first| [first, *in_reach.next_back().unwrap_or(&first)]);
-        let answer = real.map(|[first, last]| Outcome { at: first.at, class: last.class });
+        let answer = real.map(|[first, last]| Outcome { class: last.class, ..first });
         let after_wait = pairing.wait.map(|wait| prediction.predicted_at.saturating_add(wait));
-        let silence = after_wait.zip(pairing.default_outcome).filter(|_| prediction.flags & ECHO == 0);
+        let silence = after_wait.zip(pairing.default_outcome).filter(|_| prediction.flags & (ECHO | UNOBSERVABLE) == 0);
+        let is_withheld = |at| prediction.flags & NO_DEFAULT != 0 || at > pairing.heard_until;
         let counts = match (answer, silence) {
             (Some(answer), _) => {
                 Some((after_wait.unwrap_or(prediction.predicted_at.max(answer.at)), Fact::Pair(answer.class)))
             }
-            (None, Some((at, _))) if prediction.flags & NO_DEFAULT != 0 => Some((at, Fact::Withheld)),
+            (None, Some((at, _))) if is_withheld(at) => Some((at, Fact::Withheld)),
             (None, Some((at, class))) if is_deferred => Some((at, Fact::Default(class))),
             (None, Some((at, class))) => Some((at, Fact::Pair(class))),
-            (None, None) => None,
+            (None, None) => after_wait.filter(|_| pairing.sampled_outcomes).map(|at| (at, Fact::Unanswered)),
         };
         // Only a wait can be so long that a pair is better kept in its row than in the journal.
-        let counted = counts.filter(|&(at, _)| pairing.wait.is_none() || at <= clock);
-        let due = counts.filter(|_| counted.is_none()).map_or(NEVER, |(at, _)| at);
-        let default = silence.map(|(at, class)| Outcome { at, class }).filter(|default| {
-            default.at <= clock
-                && prediction.flags & NO_DEFAULT == 0
-                && answer.map_or(!is_deferred, |first| first.at > default.at)
-        });
+        let due = counts.filter(|&(at, _)| pairing.wait.is_some() && at > clock).map_or(NEVER, |(at, _)| at);
+        let default = silence
+            .filter(|&(at, _)| at <= clock && !is_withheld(at) && answer.map_or(!is_deferred, |first| first.at > at));
         Standing {
             answer,
+            outcome_weight: 1.0,
             labels: Labels { default, real },
             read: true,
-            counted,
-            pending: answer.is_none() && counted.is_none(),
+            counts,
+            pending: answer.is_none() && (silence.is_none() || due != NEVER),
             due,
         }
     }
@@ -94,62 +100,81 @@ impl Standing {
     /// Of a prediction that has not been read, or is a duplicate.
     pub const UNREAD: Self = Self {
         answer: None,
+        outcome_weight: 1.0,
         labels: Labels { default: None, real: None },
         read: false,
-        counted: None,
+        counts: None,
         pending: false,
         due: NEVER,
     };
 
     /// The earliest and the latest outcome in reach. Those between them decide nothing.
-    pub fn deciding_outcomes(&self) -> impl Iterator<Item = Outcome> + use<> {
-        self.labels.real.into_iter().flatten()
+    pub fn deciding_outcomes(&self) -> Option<[Outcome; 2]> {
+        self.labels.real
+    }
+
+    /// What the journal has of it, with the outcome's weight.
+    #[inline(always)]
+    pub fn counted(&self) -> Option<(Seconds, Fact, f64)> {
+        self.counts.filter(|_| self.due == NEVER).map(|(at, fact)| (at, fact, self.outcome_weight))
+    }
+
+    /// The actual class if it is not the predicted one, and whether a real outcome says so.
+    #[inline(always)]
+    fn mistake(&self, prediction: &Row) -> Option<(u16, bool)> {
+        Some((self.counts?.1.class().filter(|&actual| actual != prediction.predicted)?, self.answer.is_some()))
     }
 
     #[inline(always)]
-    pub fn change_to(&self, after: &Self, prediction: &Row, journal: &mut Journal) {
+    pub fn change_to(&self, after: &Self, prediction: &Row, extras: &Extras, journal: &mut Journal) {
+        let (made_at, sign) = (prediction.predicted_at, |gains: bool| if gains { 1 } else { -1 });
         if after.read != self.read {
-            journal.record(prediction, prediction.predicted_at, Fact::Made, if after.read { 1 } else { -1 });
+            journal.record(prediction, made_at, Fact::Made, sign(after.read), Stake::NONE);
         }
         if after.answer.is_some() != self.answer.is_some() {
-            journal.record(
-                prediction,
-                prediction.predicted_at,
-                Fact::Answered,
-                if after.answer.is_some() { 1 } else { -1 },
-            );
+            journal.record(prediction, made_at, Fact::Answered, sign(after.answer.is_some()), Stake::NONE);
         }
-        if after.counted != self.counted {
-            for (counted, delta) in [(self.counted, -1), (after.counted, 1)] {
-                if let Some((at, fact)) = counted {
-                    journal.record(prediction, at, fact, delta);
+        if after.counted() != self.counted() {
+            for (counted, delta) in [(self.counted(), -1), (after.counted(), 1)] {
+                if let Some((at, fact, outcome_weight)) = counted {
+                    journal.record(
+                        prediction,
+                        at,
+                        fact,
+                        delta,
+                        Stake::new(extras.weight * outcome_weight, extras.amount),
+                    );
                 }
             }
         }
-        if journal.keeps_labels && after.labels != self.labels {
-            self.labels.record(prediction, -1, journal);
-            after.labels.record(prediction, 1, journal);
+        if journal.keeps_labels && (after.labels, after.outcome_weight) != (self.labels, self.outcome_weight) {
+            self.record_labels(prediction, extras, -1, journal);
+            after.record_labels(prediction, extras, 1, journal);
+        }
+        let mistakes = [self.mistake(prediction), after.mistake(prediction)];
+        if mistakes[0] != mistakes[1] {
+            let real_at = after.labels.real.map(|[_, last]| last.at.max(made_at));
+            journal.note_mistakes(prediction, mistakes, real_at.or(after.counts.map(|(at, _)| at)).unwrap_or(0));
         }
         let pending = &mut journal.ledger.of(Stream::Predictions).pending;
         *pending = *pending + u64::from(after.pending) - u64::from(self.pending);
     }
-}
 
-impl Labels {
     #[inline(always)]
-    fn record(&self, prediction: &Row, sign: i32, journal: &mut Journal) {
-        if let Some(default) = self.default {
-            journal.label(prediction, default.at, default.class, false, sign);
+    fn record_labels(&self, prediction: &Row, extras: &Extras, sign: i32, journal: &mut Journal) {
+        if let Some(default) = self.labels.default {
+            journal.label(prediction, default, false, sign, extras.weight);
         }
-        let Some([first, last]) = self.real else { return };
+        let Some([first, last]) = self.labels.real else { return };
         let [first_at, last_at] = [first, last].map(|outcome| outcome.at.max(prediction.predicted_at));
-        journal.label(prediction, first_at, first.class, true, sign);
-        if let Some(default) = self.default {
-            journal.label(prediction, first_at, default.class, false, -sign);
+        let weight = extras.weight * self.outcome_weight;
+        journal.label(prediction, (first_at, first.class), true, sign, weight);
+        if let Some((_, default)) = self.labels.default {
+            journal.label(prediction, (first_at, default), false, -sign, extras.weight);
         }
         if last.class != first.class {
-            journal.label(prediction, last_at, first.class, true, -sign);
-            journal.label(prediction, last_at, last.class, true, sign);
+            journal.label(prediction, (last_at, first.class), true, -sign, weight);
+            journal.label(prediction, (last_at, last.class), true, sign, weight);
         }
     }
 }

@@ -3,13 +3,15 @@
 //! Rows are only appended, and leave when the table is compacted, so the index needs no deletion.
 
 use super::alarms::{Alarms, NEVER};
+use super::extras::{ExtraColumns, WideRow};
 use super::index::Index;
 use super::row::Row;
 use super::rows::Rows;
 use crate::engine::Seconds;
 
 pub struct Table {
-    pub rows: Rows,
+    pub rows: Rows<Row>,
+    pub extras: ExtraColumns,
     pub index: Index,
     pub alarms: Alarms,
     /// No row is kept from before this.
@@ -19,10 +21,8 @@ pub struct Table {
 impl Table {
     pub fn new(rows: &[Row]) -> Self {
         let oldest = rows.iter().map(|row| row.kept_from).min().unwrap_or(NEVER);
-        let mut table = Self { rows: Rows::default(), index: Index::new(), alarms: Alarms::default(), oldest };
-        for &row in rows {
-            table.rows.push(row);
-        }
+        let (rows, extras) = (rows.iter().copied().collect(), ExtraColumns::default());
+        let mut table = Self { rows, extras, index: Index::new(), alarms: Alarms::default(), oldest };
         table.reindex();
         table
     }
@@ -57,6 +57,41 @@ impl Table {
         position
     }
 
+    pub fn push_wide(&mut self, WideRow { row, extras }: WideRow) -> usize {
+        let position = self.push(row);
+        self.extras.set(position, extras);
+        position
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, position: usize) {
+        self.rows.prefetch(position);
+        self.extras.iter().for_each(|column| column.prefetch(position));
+    }
+
+    /// Takes the rows as they are now to be the saved ones.
+    pub fn mark_stored(&mut self) {
+        self.rows.mark_stored();
+        self.extras.iter_mut().for_each(Rows::mark_stored);
+    }
+
+    /// The next save holds every row.
+    pub fn forget_stored(&mut self) {
+        self.rows.forget_stored();
+        self.extras.iter_mut().for_each(Rows::forget_stored);
+    }
+
+    pub fn freeze(&mut self) {
+        self.rows.freeze();
+        self.extras.iter_mut().for_each(Rows::freeze);
+    }
+
+    /// Appends to `out` the changes up to the moment of freezing.
+    pub fn thaw(&mut self, out: &mut Vec<u8>) {
+        self.rows.thaw(out);
+        self.extras.thaw(out);
+    }
+
     #[cold]
     fn reindex(&mut self) {
         self.index.clear_for(self.rows.len());
@@ -69,17 +104,19 @@ impl Table {
     pub fn compact(&mut self) {
         let (alarms, mut kept) = (std::mem::take(&mut self.alarms), 0);
         self.oldest = NEVER;
-        self.rows.forget_stored();
+        self.forget_stored();
         for position in 0..self.rows.len() {
             let row = self.rows[position];
             if !row.is_vacant() {
                 self.rows[kept] = row;
+                self.extras.set(kept, self.extras.get(position));
                 self.oldest = self.oldest.min(row.kept_from);
                 self.alarms.set(kept, alarms.get(position));
                 kept += 1;
             }
         }
         self.rows.truncate(kept);
+        self.extras.iter_mut().for_each(|column| column.truncate(kept.min(column.len())));
         self.reindex();
     }
 

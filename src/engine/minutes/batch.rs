@@ -38,7 +38,14 @@ pub enum Subject {
     Pairs,
     /// Hits, and the measure's misses. Those of precision are false alarms.
     Trials(Measure, Slice),
+    /// With `sampled_outcomes`: the pairs or trials in which this class was predicted.
+    Sampled(Name, Box<Subject>),
+    /// 1 and 0. A source of outcomes is quiet, so this measure lacks labels.
+    Incomplete(Measure),
 }
+
+/// The `delay` of labels that are taken back or restored because `ignore` has changed.
+pub const REPAIR: u8 = u8::MAX;
 
 /// In a batch, `version` and `subject` are positions in its lists.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,6 +59,15 @@ pub struct Count<V = u32, S = u32> {
     pub delay: u8,
     /// A correction can make them negative.
     pub amounts: [i32; 2],
+    /// By how much the sums of their weights, and of their squared weights, exceed the amounts.
+    pub excess: [[f32; 2]; 2],
+}
+
+impl<V, S> Count<V, S> {
+    pub fn of<W, T>(self, version: W, subject: T) -> Count<W, T> {
+        let Self { minute, cohort, delay, amounts, excess, .. } = self;
+        Count { minute, version, subject, cohort, delay, amounts, excess }
+    }
 }
 
 /// Everything is sorted, the counts by minute, version and subject.
@@ -70,10 +86,8 @@ impl Batch {
         subject: impl Fn(S) -> Subject,
     ) -> Self {
         let (mut versions, mut subjects) = (HashMap::new(), HashMap::new());
-        let numbered = counts.map(|Count { minute, version, subject, cohort, delay, amounts }| {
-            let (version, subject) = (number(&mut versions, version), number(&mut subjects, subject));
-            Count { minute, version, subject, cohort, delay, amounts }
-        });
+        let numbered =
+            counts.map(|count| count.of(number(&mut versions, count.version), number(&mut subjects, count.subject)));
         let mut counts: Vec<Count> = numbered.collect();
         let ((versions, version_at), (subjects, subject_at)) = (sorted(versions, version), sorted(subjects, subject));
         for count in &mut counts {
@@ -91,16 +105,8 @@ impl Batch {
     /// These minutes of several batches, in one.
     pub fn merge(batches: &[Self], minutes: Range<Minute>) -> Self {
         let counts = batches.iter().enumerate().flat_map(|(number, batch)| {
-            batch.within(minutes.clone()).iter().map(
-                move |&Count { minute, version, subject, cohort, delay, amounts }| Count {
-                    minute,
-                    version: (number, version),
-                    subject: (number, subject),
-                    cohort,
-                    delay,
-                    amounts,
-                },
-            )
+            let counts = batch.within(minutes.clone()).iter();
+            counts.map(move |count| count.of((number, count.version), (number, count.subject)))
         });
         let version = |(batch, version): (usize, u32)| batches[batch].versions[version as usize].clone();
         Self::of(counts, version, |(batch, subject)| batches[batch].subjects[subject as usize].clone())

@@ -15,16 +15,17 @@ pub struct Chunk {
 }
 
 /// A count in small numbers: the minutes since the count before, and the cohort's age in hours, or 0 for none.
-type Small = (Minute, u32, u32, u32, u8, [i32; 2]);
+type Small = (Minute, u32, u32, u32, u8, [i32; 2], Option<[[f32; 2]; 2]>);
 
 impl Chunk {
     /// `None` for an empty batch.
     pub fn pack(Batch { versions, subjects, counts }: Batch) -> Option<Self> {
         let minutes = counts.first()?.minute..counts.last()?.minute + 1;
         let mut last = minutes.start;
-        let small = |&Count { minute, version, subject, cohort, delay, amounts }| {
+        let small = |&Count { minute, version, subject, cohort, delay, amounts, excess }| {
             let age = if cohort == 0 { 0 } else { (minute / 60 + 1).saturating_sub(cohort).max(1) };
-            (minute - std::mem::replace(&mut last, minute), version, subject, age, delay, amounts)
+            let excess = Some(excess).filter(|&excess| excess != [[0.0; 2]; 2]);
+            (minute - std::mem::replace(&mut last, minute), version, subject, age, delay, amounts, excess)
         };
         let counts: Vec<Small> = counts.iter().map(small).collect();
         Some(Self { minutes, packed: postcard::to_stdvec(&(versions, subjects, counts)).ok()?.into() })
@@ -34,9 +35,10 @@ impl Chunk {
         let (versions, subjects, counts): (Vec<ModelVersion>, Vec<Subject>, Vec<Small>) =
             postcard::from_bytes(&self.packed).expect("`pack` wrote it, and checksums have guarded it since");
         let mut minute = self.minutes.start;
-        let count = |(since, version, subject, age, delay, amounts)| {
+        let count = |(since, version, subject, age, delay, amounts, excess): Small| {
             minute += since;
-            Count { minute, version, subject, cohort: if age == 0 { 0 } else { minute / 60 + 1 - age }, delay, amounts }
+            let cohort = if age == 0 { 0 } else { minute / 60 + 1 - age };
+            Count { minute, version, subject, cohort, delay, amounts, excess: excess.unwrap_or_default() }
         };
         Batch { versions, subjects, counts: counts.into_iter().map(count).collect() }
     }

@@ -10,13 +10,14 @@ mod open;
 
 use std::sync::Arc;
 
-pub use batch::{Batch, Count, Measure, Slice, Subject};
+pub use batch::{Batch, Count, Measure, REPAIR, Slice, Subject};
 pub use chunk::Chunk;
 pub use open::Label;
-use open::{Key, Numbered, NumberedSlice, Open};
+use open::{Key, LabelRules, Numbered, NumberedSlice, Open, Sums};
 use serde::{Deserialize, Serialize};
 
 use super::catalog::ModelVersion;
+use super::join::NO_CLASS;
 use super::{Engine, Seconds, Stream};
 
 /// Minutes since 1970.
@@ -43,6 +44,8 @@ pub struct Sealed {
 pub struct Minutes {
     open: [Open; 2],
     sealed: [Sealed; 2],
+    #[serde(skip)]
+    is_repairing: bool,
 }
 
 impl Minutes {
@@ -62,6 +65,20 @@ impl Engine {
     pub fn keep_minutes(&mut self) {
         self.publish();
         self.journal.keeps_labels = true;
+    }
+
+    /// Begins or ends a recount of the outcomes, whose changes the detector is told of as repairs.
+    pub(super) fn repair_minutes(&mut self, is_repairing: bool) {
+        self.publish();
+        (self.minutes.is_repairing, self.journal.keeps_labels) = (is_repairing, is_repairing);
+    }
+
+    /// Tells the detector that a measure lacks labels in the open minutes before `until`.
+    pub fn mark_incomplete(&mut self, until: Minute, measure: Measure) {
+        if until > self.sealed(Stream::Outcomes).until {
+            self.publish();
+            self.minutes.open[Stream::Outcomes as usize].mark_incomplete(until, measure);
+        }
     }
 
     pub fn sealed(&self, stream: Stream) -> &Sealed {
@@ -96,7 +113,7 @@ impl Engine {
         }
     }
 
-    fn pack(&mut self, stream: Stream, mut counts: impl Iterator<Item = (Minute, Key, [i32; 2])>) {
+    fn pack(&mut self, stream: Stream, mut counts: impl Iterator<Item = (Minute, Key, Sums)>) {
         while let Some(chunk) = Chunk::pack(self.name(counts.by_ref().take(CHUNK_COUNTS * 5 / 4))) {
             self.minutes.sealed[stream as usize].chunks.push(Arc::new(chunk));
         }
@@ -136,8 +153,13 @@ impl Engine {
                 *place = segment.holder(*place, label.predicted_at);
             }
         }
-        let labels = &mut self.minutes.open[Stream::Outcomes as usize];
-        labels.add_labels(&self.journal.labels, self.positive, self.rules.precision_delay());
+        let rules = LabelRules {
+            positive: self.positive,
+            precision_after: self.rules.precision_delay(),
+            sampled_outcomes: self.rules.sampled_outcomes,
+            is_repair: self.minutes.is_repairing,
+        };
+        self.minutes.open[Stream::Outcomes as usize].add_labels(&self.journal.labels, rules);
         self.journal.labels.clear();
     }
 
@@ -147,13 +169,14 @@ impl Engine {
         }
     }
 
-    fn name(&self, counts: impl Iterator<Item = (Minute, Key, [i32; 2])>) -> Batch {
+    fn name(&self, counts: impl Iterator<Item = (Minute, Key, Sums)>) -> Batch {
         let class = |number: u16| self.classes.names().get(usize::from(number)).cloned().unwrap_or_default();
         let subject = |subject| match subject {
             Numbered::Outcomes => Subject::Outcomes,
             Numbered::Skewed => Subject::Skewed,
             Numbered::Predictions(number) => Subject::Predictions(class(number)),
             Numbered::Pairs => Subject::Pairs,
+            Numbered::Incomplete(measure) => Subject::Incomplete(measure),
             Numbered::Trials(measure, slice) => Subject::Trials(
                 measure,
                 match slice {
@@ -170,14 +193,14 @@ impl Engine {
             let entry = self.versions.all().find(|entry| entry.number == number);
             entry.map_or_else(ModelVersion::default, |entry| entry.name.clone())
         };
-        let counts = counts.map(|(minute, Key { version, subject, cohort, delay }, amounts)| Count {
-            minute,
-            version,
-            subject,
-            cohort,
-            delay,
-            amounts,
-        });
-        Batch::of(counts, version, subject)
+        let counts =
+            counts.map(|(minute, Key { version, subject, cohort, delay, predicted }, Sums { amounts, excess })| {
+                let excess = excess.map(|sums| sums.map(|sum| sum as f32));
+                Count { minute, version, subject: (predicted, subject), cohort, delay, amounts, excess }
+            });
+        Batch::of(counts, version, |(predicted, numbered)| match predicted {
+            NO_CLASS => subject(numbered),
+            _ => Subject::Sampled(class(predicted), Box::new(subject(numbered))),
+        })
     }
 }

@@ -1,16 +1,18 @@
 //! The minutes of one stream that can still change.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
 
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Measure, Minute};
+use super::{Measure, Minute, REPAIR};
 use crate::engine::catalog::UNRECORDED;
+use crate::engine::join::NO_CLASS;
 use crate::engine::journal::{Change, Fact};
 use crate::engine::spill::Thinning;
 use crate::engine::tally::Tally;
-use crate::engine::{MAX_SEGMENTS, Seconds};
+use crate::engine::{MAX_SEGMENTS, MAX_WEIGHT, Seconds};
 
 /// With a wait this long, what is due at its end is held by the hour, which bounds its memory.
 const LONG_WAIT: Seconds = 86_400;
@@ -24,6 +26,7 @@ pub struct Label {
     pub predicted: u16,
     pub actual: u16,
     pub delta: i32,
+    pub weight: f64,
     /// False for the default outcome.
     pub is_real: bool,
     pub segments: [u8; MAX_SEGMENTS],
@@ -46,17 +49,52 @@ pub enum Numbered {
     Predictions(u16),
     Pairs,
     Trials(Measure, NumberedSlice),
+    Incomplete(Measure),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Key {
     pub version: u16,
     pub subject: Numbered,
     pub cohort: u32,
     pub delay: u8,
+    /// The predicted class with `sampled_outcomes`, and otherwise none.
+    pub predicted: u16,
 }
 
-type Counts = HashMap<Key, [i32; 2]>;
+impl Hash for Key {
+    /// In one piece, which is quicker than field by field.
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.subject.hash(hasher);
+        hasher.write_u64(
+            u64::from(self.cohort) << 40
+                | u64::from(self.delay) << 32
+                | u64::from(self.version) << 16
+                | u64::from(self.predicted),
+        );
+    }
+}
+
+/// As in `Count`.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sums {
+    pub amounts: [i32; 2],
+    pub excess: [[f64; 2]; 2],
+}
+
+type Counts = HashMap<Key, Sums>;
+
+/// What decides the keys of labels.
+#[derive(Clone, Copy)]
+pub struct LabelRules {
+    pub positive: Option<u16>,
+    /// Puts off the counts of precision until that long after the prediction.
+    pub precision_after: Option<Seconds>,
+    pub sampled_outcomes: bool,
+    /// Whether labels for sealed minutes are repairs, and not news.
+    pub is_repair: bool,
+}
 
 /// Part of the stored format.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -68,7 +106,7 @@ pub struct Open {
 
 impl Key {
     fn of(version: u16, subject: Numbered) -> Self {
-        Self { version, subject, cohort: 0, delay: 0 }
+        Self { version, subject, cohort: 0, delay: 0, predicted: NO_CLASS }
     }
 }
 
@@ -86,19 +124,19 @@ impl Open {
     }
 
     /// What comes for those minutes from now on counts in `until`.
-    pub fn seal(&mut self, until: Minute) -> impl Iterator<Item = (Minute, Key, [i32; 2])> + use<> {
+    pub fn seal(&mut self, until: Minute) -> impl Iterator<Item = (Minute, Key, Sums)> + use<> {
         self.first = until;
         self.take_before(until)
     }
 
-    pub fn take_before(&mut self, until: Minute) -> impl Iterator<Item = (Minute, Key, [i32; 2])> + use<> {
+    pub fn take_before(&mut self, until: Minute) -> impl Iterator<Item = (Minute, Key, Sums)> + use<> {
         let later = self.minutes.split_off(&until);
         let taken = std::mem::replace(&mut self.minutes, later);
         self.keys -= taken.values().map(HashMap::len).sum::<usize>();
         let counts = taken
             .into_iter()
             .flat_map(|(minute, counts)| counts.into_iter().map(move |(key, sums)| (minute, key, sums)));
-        counts.filter(|&(_, _, amounts)| amounts != [0; 2])
+        counts.filter(|&(_, _, sums)| sums != Sums::default())
     }
 
     pub fn move_segments(&mut self, position: impl Fn(u8) -> Option<u8>) {
@@ -152,62 +190,91 @@ impl Open {
         );
     }
 
-    /// `precision_after` puts off the counts of precision until that long after the prediction.
-    pub fn add_labels(&mut self, labels: &[Label], positive: Option<u16>, precision_after: Option<Seconds>) {
+    /// Marks the open minutes before `until` that have labels.
+    pub fn mark_incomplete(&mut self, until: Minute, measure: Measure) {
+        for counts in self.minutes.range_mut(..until).map(|(_, counts)| counts) {
+            let known = counts.len();
+            add(counts, Key::of(u16::MAX, Numbered::Incomplete(measure)), [1, 0]);
+            self.keys += counts.len() - known;
+        }
+    }
+
+    pub fn add_labels(&mut self, labels: &[Label], rules: LabelRules) {
+        let key = |label: &Label| {
+            let predicted = if rules.sampled_outcomes { label.predicted } else { NO_CLASS };
+            Key { cohort: label.predicted_at / 3600, predicted, ..Key::of(label.version, Numbered::Pairs) }
+        };
+        // Only the whole keeps its delay, but every slice has to tell a repair.
+        let delays = |at: Seconds, minute: Minute, delay: u8| {
+            if rules.is_repair && at / 60 < minute { [REPAIR; 2] } else { [delay, 0] }
+        };
         self.add(
             labels,
             |label| label.at,
             |label, minute, counts| {
-                let (cohort, delta) = (label.predicted_at / 3600, label.delta);
-                let pairs = Key { cohort, ..Key::of(label.version, Numbered::Pairs) };
-                add(counts, pairs, [delta, delta * i32::from(label.is_real)]);
                 let waited = label.at.max(minute * 60).saturating_sub(label.predicted_at) / 60;
-                let age = (cohort, (u32::BITS - waited.leading_zeros()) as u8);
-                label.add_trials(Measure::Recall, positive, age, counts);
-                if precision_after.is_none() {
-                    label.add_trials(Measure::Precision, positive, age, counts);
+                let delays = delays(label.at, minute, (u32::BITS - waited.leading_zeros()) as u8);
+                add(
+                    counts,
+                    Key { delay: delays[1], ..key(label) },
+                    [label.delta, label.delta * i32::from(label.is_real)],
+                );
+                label.add_trials(Measure::Recall, rules.positive, key(label), delays, counts);
+                if rules.precision_after.is_none() {
+                    label.add_trials(Measure::Precision, rules.positive, key(label), delays, counts);
                 }
             },
         );
-        if let Some(wait) = precision_after {
+        if let Some(wait) = rules.precision_after {
             let step = if wait >= LONG_WAIT { 3600 } else { 1 };
             let due = |label: &Label| {
                 label.at.max(label.predicted_at.saturating_add(wait)).div_ceil(step).saturating_mul(step)
             };
-            self.add(labels, due, |label, _, counts| {
-                label.add_trials(Measure::Precision, positive, (label.predicted_at / 3600, 0), counts);
+            self.add(labels, due, |label, minute, counts| {
+                label.add_trials(Measure::Precision, rules.positive, key(label), delays(due(label), minute, 0), counts);
             });
         }
     }
 }
 
 impl Label {
+    /// `delays` are those of the whole and of the other slices.
     #[inline(always)]
-    fn add_trials(&self, measure: Measure, positive: Option<u16>, (cohort, delay): (u32, u8), counts: &mut Counts) {
+    fn add_trials(&self, measure: Measure, positive: Option<u16>, key: Key, delays: [u8; 2], counts: &mut Counts) {
         let class = if measure == Measure::Recall { self.actual } else { self.predicted };
         if positive.is_some_and(|positive| class != positive) {
             return;
         }
-        let amounts = if self.actual == self.predicted { [self.delta, 0] } else { [0, self.delta] };
-        let key = |slice| Key { cohort, ..Key::of(self.version, Numbered::Trials(measure, slice)) };
+        let key = |slice, delay| Key { subject: Numbered::Trials(measure, slice), delay, ..key };
         if positive.is_none() {
-            add(counts, key(NumberedSlice::Class(class)), amounts);
+            self.add_trial(key(NumberedSlice::Class(class), delays[1]), counts);
             // Over all classes together, precision is the same number as recall.
             if measure == Measure::Precision {
                 return;
             }
         }
-        add(counts, Key { delay, ..key(NumberedSlice::Whole) }, amounts);
+        self.add_trial(key(NumberedSlice::Whole, delays[0]), counts);
         if self.segments != [UNRECORDED; MAX_SEGMENTS] {
             for (&place, segment) in self.segments.iter().zip(0..).filter(|&(&place, _)| place != UNRECORDED) {
-                add(counts, key(NumberedSlice::Segment(segment, place)), amounts);
+                self.add_trial(key(NumberedSlice::Segment(segment, place), delays[1]), counts);
             }
+        }
+    }
+
+    #[inline(always)]
+    fn add_trial(&self, key: Key, counts: &mut Counts) {
+        let (sums, side) = (counts.entry(key).or_default(), usize::from(self.actual != self.predicted));
+        sums.amounts[side] += self.delta;
+        if self.weight != 1.0 || self.delta.abs() > 1 {
+            let (cases, weight) = (f64::from(self.delta), self.weight.min(MAX_WEIGHT));
+            sums.excess[0][side] += cases * (weight - 1.0);
+            sums.excess[1][side] += cases * (cases.abs() * weight * weight - 1.0);
         }
     }
 }
 
 #[inline(always)]
 fn add(counts: &mut Counts, key: Key, amounts: [i32; 2]) {
-    let sums = counts.entry(key).or_default();
+    let sums = &mut counts.entry(key).or_default().amounts;
     *sums = [sums[0] + amounts[0], sums[1] + amounts[1]];
 }

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use hashbrown::HashMap;
+
 use crate::engine::Skew;
-use crate::engine::catalog::{MISSING, MISSING_NAME, Name, OTHER, OTHER_NAME};
+use crate::engine::catalog::{MISSING, MISSING_NAME, ModelVersion, Name, OTHER, OTHER_NAME};
 use crate::engine::windows::{Cell, FIXED_POINT, Scope};
 use crate::quality::Confusion;
 
 /// Past this share of predictions without their default outcome, that class is undercounted.
 const MAX_WITHHELD_SHARE: f64 = 0.01;
 
-/// One window of one model version. Classes are positions in `Report::classes`.
+/// One window of one model version, as counts or as the sums of one `Layer`. Classes are positions in `Report::classes`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Counts {
     pub confusion: Confusion,
@@ -25,15 +27,67 @@ pub struct Counts {
     pub skewed: [f64; Skew::ALL.len()],
     /// Usable outcomes, which only the counts of the whole task have.
     pub outcomes: f64,
-    pub log_loss_sum: f64,
-    pub squared_error_sum: f64,
-    pub residual_sums: [f64; 10],
+    /// With `sampled_outcomes`, by class: the predictions whose wait ended without an outcome.
+    pub unanswered: BTreeMap<usize, f64>,
+    pub shared: BTreeMap<Shared, f64>,
+    pub losses: Losses,
+    /// With `sampled_outcomes`, those of the predicted positives are apart until they are weighted.
+    flagged_losses: Losses,
+}
+
+/// Pairs whose id another version scored too. `None` is a wrong class that has no place in the matrix.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Shared {
+    pub rival: ModelVersion,
+    pub actual: usize,
+    pub own: Option<usize>,
+    pub theirs: Option<usize>,
+}
+
+/// Sums over the pairs whose scores are probabilities.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Losses {
+    pub log_loss: f64,
+    pub squared_error: f64,
+    pub residuals: [f64; 10],
 }
 
 /// What one shard's numbers stand for.
 pub struct Key {
     pub classes: Vec<usize>,
+    pub versions: HashMap<u16, ModelVersion>,
     pub segment_values: Vec<Vec<Name>>,
+}
+
+impl Key {
+    pub fn segment_value(&self, segment: usize, place: u8) -> Name {
+        match place {
+            OTHER => OTHER_NAME.into(),
+            MISSING => MISSING_NAME.into(),
+            place => self.segment_values[segment][usize::from(place)].clone(),
+        }
+    }
+}
+
+impl Losses {
+    fn add(&mut self, cell: Cell, sum: f64) {
+        match cell {
+            Cell::LogLoss => self.log_loss += sum,
+            Cell::SquaredError => self.squared_error += sum,
+            Cell::Residual { tenth } => self.residuals[usize::from(tenth)] += sum,
+            _ => {}
+        }
+    }
+
+    fn absorb(&mut self, other: &Self, factor: f64) {
+        self.log_loss += other.log_loss * factor;
+        self.squared_error += other.squared_error * factor;
+        self.residuals.iter_mut().zip(other.residuals).for_each(|(sum, term)| *sum += term * factor);
+    }
+}
+
+fn absorb<K: Clone + Ord>(sums: &mut BTreeMap<K, f64>, terms: &BTreeMap<K, f64>) {
+    terms.iter().for_each(|(key, term)| *sums.entry(key.clone()).or_default() += term);
 }
 
 impl Counts {
@@ -50,36 +104,51 @@ impl Counts {
         for (key, confusion) in &other.segments {
             self.segments.entry(key.clone()).or_default().absorb(confusion);
         }
-        for (&class, count) in &other.predictions {
-            *self.predictions.entry(class).or_default() += count;
-        }
+        absorb(&mut self.predictions, &other.predictions);
+        absorb(&mut self.unanswered, &other.unanswered);
+        absorb(&mut self.shared, &other.shared);
         self.withheld += other.withheld;
         self.answered += other.answered;
         self.outcomes += other.outcomes;
-        self.log_loss_sum += other.log_loss_sum;
-        self.squared_error_sum += other.squared_error_sum;
-        let sums = self.skewed.iter_mut().chain(&mut self.residual_sums);
-        sums.zip(other.skewed.iter().chain(&other.residual_sums)).for_each(|(sum, term)| *sum += term);
+        self.losses.absorb(&other.losses, 1.0);
+        self.flagged_losses.absorb(&other.flagged_losses, 1.0);
+        self.skewed.iter_mut().zip(other.skewed).for_each(|(sum, term)| *sum += term);
     }
 
-    pub(super) fn add(&mut self, mut cell: Cell, amount: i64, key: &Key) {
-        let fraction = amount as f64 / FIXED_POINT;
-        // A correction can undershoot only at the edge of a window that was added to stored state.
-        let count = amount.max(0) as f64;
+    /// With each pair multiplied by the `weight` of its predicted class. Shared pairs have two, and stay as they are.
+    pub(super) fn reweighted(self, positive: Option<usize>, weight: impl Fn(usize) -> f64) -> Self {
+        let mut losses = Losses::default();
+        if let Some(positive) = positive {
+            losses.absorb(&self.losses, weight(1 - positive));
+            losses.absorb(&self.flagged_losses, weight(positive));
+        }
+        Self {
+            confusion: self.confusion.reweighted(&weight),
+            segments: self.segments.into_iter().map(|(key, confusion)| (key, confusion.reweighted(&weight))).collect(),
+            losses,
+            flagged_losses: Losses::default(),
+            ..self
+        }
+    }
+
+    pub(super) fn has_flagged_losses(&self) -> bool {
+        self.flagged_losses != Losses::default()
+    }
+
+    /// `count` is the cell's amount as a number of pairs, which `floor` bounds.
+    pub(super) fn add(&mut self, mut cell: Cell, count: f64, floor: f64, key: &Key) {
+        let (fraction, count) = (count / FIXED_POINT, count.max(floor));
         let class = |number: u16| key.classes[usize::from(number)];
         let confusion = match cell.scope_mut().copied() {
             None | Some(Scope::WHOLE) => &mut self.confusion,
             Some(Scope { segment, value }) => {
-                let value = match value {
-                    OTHER => OTHER_NAME.into(),
-                    MISSING => MISSING_NAME.into(),
-                    place => key.segment_values[usize::from(segment)][usize::from(place)].clone(),
-                };
-                self.segments.entry((segment.into(), value)).or_default()
+                self.segments.entry((segment.into(), key.segment_value(segment.into(), value))).or_default()
             }
         };
         match cell {
-            Cell::Pairs { actual, predicted, .. } => confusion.add(class(actual), class(predicted), count),
+            Cell::Pairs { actual, predicted, .. } | Cell::Mistakes { actual, predicted, .. } => {
+                confusion.add(class(actual), class(predicted), count)
+            }
             Cell::Hits { class: of, .. } => confusion.class_mut(class(of)).hits += count,
             Cell::FalseAlarms { class: of, .. } => confusion.class_mut(class(of)).false_alarms += count,
             Cell::Misses { class: of, .. } => confusion.class_mut(class(of)).misses += count,
@@ -88,10 +157,16 @@ impl Counts {
             Cell::Answered => self.answered += count,
             Cell::Skewed(skew) => self.skewed[skew as usize] += count,
             Cell::Outcomes => self.outcomes += count,
-            Cell::LogLoss => self.log_loss_sum += fraction,
-            Cell::SquaredError => self.squared_error_sum += fraction,
-            Cell::Residual { tenth } => self.residual_sums[usize::from(tenth)] += fraction,
-            Cell::Scored { .. } | Cell::Forecast { .. } | Cell::Verdicts { .. } => {}
+            Cell::Unanswered { class: of } => *self.unanswered.entry(class(of)).or_default() += count,
+            Cell::Shared { rival, actual, own, theirs } => {
+                let [own, theirs] = [own, theirs].map(|guess| guess.class(actual).map(class));
+                if let Some(rival) = key.versions.get(&rival).cloned() {
+                    *self.shared.entry(Shared { rival, actual: class(actual), own, theirs }).or_default() += count;
+                }
+            }
+            Cell::LogLoss | Cell::SquaredError | Cell::Residual { .. } => self.losses.add(cell, fraction),
+            Cell::FlaggedSum(place) => self.flagged_losses.add(Cell::common(place.into()), fraction),
+            Cell::Scored { .. } | Cell::FlaggedScored { .. } | Cell::Forecast { .. } | Cell::Verdicts { .. } => {}
         }
     }
 }

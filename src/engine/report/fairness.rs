@@ -18,6 +18,30 @@ pub enum Unfair {
     NoClassInCommon,
 }
 
+/// The pairs that a window lacks, so that some figures would be wrong.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Blind {
+    /// Those of this actual class.
+    Class(usize),
+    /// Those of all but the one class that outcomes can have.
+    AllBut(usize),
+    /// Those of a predicted class, of which the sample has none yet.
+    Unsampled,
+    /// The counts are no fair sample.
+    All,
+}
+
+impl Blind {
+    /// Whether this class's recall is still right.
+    pub fn spares(self, class: usize) -> bool {
+        match self {
+            Self::Class(blind) => class != blind,
+            Self::AllBut(seen) => class == seen,
+            Self::Unsampled | Self::All => false,
+        }
+    }
+}
+
 /// The share that the `skewed` events have of all, if it is too large.
 pub fn is_unfair_share(skewed: f64, kept: f64) -> Option<f64> {
     Some(skewed / (skewed + kept)).filter(|&share| skewed >= MIN_EVENTS && share > MAX_SKEWED_SHARE)
@@ -33,6 +57,14 @@ impl Unfair {
 }
 
 impl Report {
+    pub fn blindness(&self, model: &Model, window: usize) -> Option<Blind> {
+        let lacks_defaults = self.class(&self.rules.default_outcome).filter(|_| model.windows[window].lacks_defaults());
+        (self.unfairness(model, window).map(|_| Blind::All))
+            .or(self.class(&self.rules.only_outcome).map(Blind::AllBut))
+            .or(lacks_defaults.map(Blind::Class))
+            .or(model.sampling[window].lacks_a_class.then_some(Blind::Unsampled))
+    }
+
     /// Why a model's window, given by its position, is no fair sample.
     pub fn unfairness(&self, model: &Model, window: usize) -> Option<Unfair> {
         let counts = &model.windows[window];

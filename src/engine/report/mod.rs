@@ -2,38 +2,33 @@
 
 mod counts;
 mod fairness;
+mod model;
+mod rankings;
+mod sampling;
 mod scores;
+mod selection;
 mod summary;
+mod totals;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub use counts::Counts;
 use counts::Key;
-pub use fairness::{Unfair, is_unfair_share};
+pub use counts::{Counts, Shared};
+pub use fairness::{Blind, Unfair, is_unfair_share};
 use hashbrown::HashMap;
 use hdrhistogram::Histogram;
-pub use scores::Rankings;
-use scores::Scores;
-use summary::Snapshot;
+use model::Parts;
+pub use model::{Mistake, Model};
+pub use rankings::Rankings;
+pub use selection::Selective;
 pub use summary::Summary;
+use totals::Totals;
 
 use super::catalog::{ModelVersion, Name};
 use super::score::Score;
-use super::windows::{Board, MATRIX_CLASSES, Pressure, SharedBoard, delay_histogram};
+use super::windows::{Board, Pressure, SharedBoard, delay_histogram};
 use super::{Ledger, Rules, Seconds};
-use crate::quality::ClassCounts;
-
-/// One model version.
-pub struct Model {
-    /// One for each window of the rules.
-    pub windows: Vec<Counts>,
-    /// The overall counts of each bucket that holds pairs, by its start, oldest first.
-    pub history: Vec<(Seconds, ClassCounts)>,
-    /// The classes that it is reported by, as positions in `Report::classes`.
-    pub classes: Vec<usize>,
-    scores: Scores,
-}
 
 pub struct Report {
     pub rules: Arc<Rules>,
@@ -47,14 +42,6 @@ pub struct Report {
     /// That of the shard furthest behind.
     pub clock: Seconds,
     pub pressure: Pressure,
-}
-
-/// The snapshots of one timeline from the shards seen so far.
-#[derive(Default)]
-struct Sum {
-    tiers: Vec<Counts>,
-    history: BTreeMap<Seconds, ClassCounts>,
-    scores: Scores,
 }
 
 impl Report {
@@ -88,16 +75,17 @@ impl Report {
             report.classes = discovered.into_iter().filter(|class| !class.is_empty()).collect();
         }
         let mut positions: HashMap<Name, usize> = report.classes.iter().cloned().zip(0..).collect();
-        let (mut outcomes, mut sums) = (Sum::default(), BTreeMap::<ModelVersion, Sum>::new());
+        let (mut outcomes, mut sums) = (Totals::default(), BTreeMap::<ModelVersion, Parts>::new());
         let mut add = |report: &mut Self, summary: Summary| {
             report.clock = report.clock.min(summary.clock);
             let classes = report.positions(&summary.classes, &mut positions);
-            let key = Key { classes, segment_values: summary.segment_values };
-            outcomes.add(summary.outcomes, &key, rules);
+            let versions = summary.series.iter().map(|series| (series.number, series.name.clone())).collect();
+            let key = Key { classes, versions, segment_values: summary.segment_values };
+            outcomes.add(summary.outcomes, None, &key, rules);
             summary
                 .series
                 .into_iter()
-                .for_each(|(name, counts)| sums.entry(name).or_default().add(counts, &key, rules));
+                .for_each(|series| sums.entry(series.name.clone()).or_default().add(series, &key, report));
         };
         for board in boards {
             let board = board.read();
@@ -107,7 +95,7 @@ impl Report {
             add(&mut report, summary);
         }
         others.iter().for_each(|other| add(&mut report, Summary::clone(other)));
-        report.outcomes = outcomes.into_model(&report).windows;
+        report.outcomes = outcomes.windows();
         report.models = sums.into_iter().map(|(name, sum)| (name, sum.into_model(&report))).collect();
         report
     }
@@ -158,59 +146,4 @@ impl Report {
 fn position(classes: &[Name], name: &Option<String>) -> Option<usize> {
     let name = name.as_deref()?;
     classes.iter().position(|class| **class == *name)
-}
-
-impl Sum {
-    fn add(&mut self, snapshot: Snapshot, key: &Key, rules: &Rules) {
-        let Snapshot { coarseness, cells, tiers, history } = snapshot;
-        let unbinned: Vec<usize> = (0..cells.len()).filter(|&place| !cells[place].is_binned()).collect();
-        self.tiers.resize(tiers.len(), Counts::default());
-        for (counts, total) in self.tiers.iter_mut().zip(&tiers) {
-            let placed = unbinned.iter().map(|&place| (cells[place], total.get(place)));
-            for (cell, amount) in total.amounts(&[]).chain(placed.filter(|&(_, amount)| amount != 0)) {
-                counts.add(cell, amount, key);
-            }
-        }
-        for (start, counts) in history {
-            let sum = self.history.entry(start).or_default();
-            *sum = [*sum, counts].into_iter().sum();
-        }
-        self.scores.add(rules, coarseness, cells, tiers);
-    }
-
-    fn into_model(self, report: &Report) -> Model {
-        let mut sum = Counts::default();
-        let accumulate = |counts| {
-            sum.absorb(counts);
-            sum.clone()
-        };
-        let windows: Vec<Counts> = self.tiers.iter().map(accumulate).collect();
-        // Where many classes are discovered a model has its own, so that junk from another costs it nothing.
-        let classes =
-            match windows.last().filter(|_| report.rules.classes.is_none() && report.classes.len() > MATRIX_CLASSES) {
-                Some(Counts { confusion, predictions, .. }) => {
-                    let own = confusion.classes().map(|(class, _)| class).chain(predictions.keys().copied());
-                    BTreeSet::from_iter(own).into_iter().collect()
-                }
-                None => (0..report.classes.len()).collect(),
-            };
-        Model { windows, history: self.history.into_iter().collect(), classes, scores: self.scores }
-    }
-}
-
-impl Model {
-    pub fn has_matrix(&self) -> bool {
-        self.classes.len() <= MATRIX_CLASSES && self.windows.iter().all(|counts| counts.confusion.has_cells())
-    }
-
-    fn has_only_rejections(&self) -> bool {
-        let all = || self.windows.iter();
-        all().all(|counts| counts.predictions_made() + counts.confusion.pairs() == 0.0)
-            && all().any(|counts| counts.skewed != [0.0; _])
-    }
-
-    /// They are large, so only one model's are built at a time.
-    pub fn rankings(&self, rules: &Rules) -> Rankings {
-        self.scores.rankings(rules)
-    }
 }

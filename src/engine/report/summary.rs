@@ -4,64 +4,86 @@ use serde::{Deserialize, Serialize};
 
 use super::position;
 use crate::engine::catalog::{ModelVersion, Name};
-use crate::engine::windows::{Board, Bucket, Cell, Scope, Timeline, Total};
+use crate::engine::examples::Example;
+use crate::engine::windows::{Board, Bucket, Cell, Layer, Lifetime, Scope, Series, Sum, Timeline, Total};
 use crate::engine::{Rules, Seconds};
-use crate::quality::ClassCounts;
+use crate::quality::Quadrant;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub(super) clock: Seconds,
     pub(super) classes: Vec<Name>,
     pub(super) segment_values: Vec<Vec<Name>>,
-    pub(super) outcomes: Snapshot,
-    pub(super) series: Vec<(ModelVersion, Snapshot)>,
+    pub(super) outcomes: Snapshot<i64>,
+    pub(super) series: Vec<SeriesSummary>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SeriesSummary {
+    pub number: u16,
+    pub name: ModelVersion,
+    pub counts: Snapshot<i64>,
+    pub layers: Vec<(Layer, Snapshot<i128>)>,
+    pub examples: Vec<Example>,
+    pub lifetime: Lifetime,
 }
 
 /// What is copied from one timeline.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Snapshot {
+pub struct Snapshot<S> {
     pub coarseness: u8,
     pub cells: Vec<Cell>,
-    pub tiers: Vec<Total>,
-    pub history: Vec<(Seconds, ClassCounts)>,
+    pub tiers: Vec<Total<S>>,
+    /// Each bucket that holds pairs: its start, and its sums by `Quadrant`.
+    pub history: Vec<(Seconds, [S; 4])>,
 }
 
 impl Summary {
     pub fn of(board: &Board, rules: &Rules) -> Self {
-        let positive = position(&board.classes, &rules.positive);
-        let snapshot = |timeline: &Timeline, coarseness| {
-            let buckets = timeline.buckets(board.clock);
-            let history = buckets.map(|(times, bucket)| (*times.start(), overall(bucket, positive)));
-            Snapshot {
-                coarseness,
-                cells: timeline.places.cells().to_vec(),
-                tiers: timeline.totals().cloned().collect(),
-                history: history.filter(|(_, counts)| *counts != ClassCounts::default()).collect(),
-            }
+        let (positive, clock) = (position(&board.classes, &rules.positive), board.clock);
+        let summary = |(&number, series): (&u16, &Series)| SeriesSummary {
+            number,
+            name: series.name.clone(),
+            counts: Snapshot::of(&series.timeline, series.coarseness, positive, clock),
+            layers: series
+                .layers()
+                .map(|(layer, sums)| (layer, Snapshot::of(sums, series.coarseness, positive, clock)))
+                .collect(),
+            examples: series.examples.known().copied().collect(),
+            lifetime: series.lifetime.clone(),
         };
-        let series = board.series.values();
         Self {
-            clock: board.clock,
+            clock,
             classes: board.classes.clone(),
             segment_values: board.segment_values.clone(),
-            outcomes: snapshot(&board.outcomes, 0),
-            series: series.map(|series| (series.name.clone(), snapshot(&series.timeline, series.coarseness))).collect(),
+            outcomes: Snapshot::of(&board.outcomes, 0, positive, clock),
+            series: board.series.iter().map(summary).collect(),
         }
     }
 }
 
-/// As `Confusion::overall`, without visiting every cell.
-fn overall(bucket: &Bucket, positive: Option<usize>) -> ClassCounts {
-    let count = |cell: Cell| cell.common_place().map_or(0, |place| bucket.common[place]).max(0) as f64;
-    let Some(positive) = positive.map(|class| class as u16) else {
-        let wrong = count(Cell::Verdicts { right: false });
-        return ClassCounts { hits: count(Cell::Verdicts { right: true }), false_alarms: wrong, misses: wrong };
-    };
-    let pairs = |actual, predicted| count(Cell::Pairs { scope: Scope::WHOLE, actual, predicted });
-    let negative = 1 - positive;
-    ClassCounts {
-        hits: pairs(positive, positive),
-        false_alarms: pairs(negative, positive),
-        misses: pairs(positive, negative),
+impl<S: Sum> Snapshot<S> {
+    fn of(timeline: &Timeline<S>, coarseness: u8, positive: Option<usize>, clock: Seconds) -> Self {
+        let history = timeline.buckets(clock).map(|(times, bucket)| (*times.start(), quadrants(bucket, positive)));
+        Self {
+            coarseness,
+            cells: timeline.places.cells().to_vec(),
+            tiers: timeline.totals().cloned().collect(),
+            history: history.filter(|(_, sums)| !sums.iter().all(|sum| sum.is_zero())).collect(),
+        }
     }
+}
+
+/// From the common cells alone, so without visiting every cell.
+fn quadrants<S: Sum>(bucket: &Bucket<S>, positive: Option<usize>) -> [S; 4] {
+    let mut sums = [S::default(); 4];
+    for (actual, predicted) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+        let cell = match positive {
+            Some(_) => Cell::Pairs { scope: Scope::WHOLE, actual, predicted },
+            None => Cell::Verdicts { right: actual == predicted },
+        };
+        let quadrant = Quadrant::of(actual.into(), predicted.into(), positive);
+        sums[quadrant as usize] = cell.common_place().map_or(S::default(), |place| bucket.common[place]);
+    }
+    sums
 }

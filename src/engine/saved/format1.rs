@@ -5,25 +5,26 @@ use std::io::{self, Read};
 
 use serde::Deserialize;
 
-use super::{Saved, SavedSeries};
+use super::{Saved, SavedSeries, SavedTimeline};
 use crate::engine::catalog::{ModelVersion, Name, NumberedVersion, Segment};
 use crate::engine::join::{Pairing, Row};
-use crate::engine::journal::{Ahead, Change, Fact};
+use crate::engine::journal::{Ahead, Change, Fact, Stake};
 use crate::engine::score::Score;
-use crate::engine::{Ledger, MAX_SEGMENTS, Seconds, StreamLedger};
+use crate::engine::{Ledger, MAX_SEGMENTS, OutcomeSource, Seconds, StreamLedger};
 
 #[derive(Deserialize)]
 pub struct SavedFormat1 {
     clock: Seconds,
     classes: Vec<Name>,
     positive: Option<String>,
-    pairing: Pairing,
+    pairing: PairingFormat1,
     /// Each with its number, and when it was last seen.
     versions: Vec<(ModelVersion, u16, u64)>,
     _next_version: u16,
     retired_versions: u64,
     segments: Vec<Segment>,
-    series: Vec<SavedSeries>,
+    /// Each with its version's number and its coarseness.
+    series: Vec<(u16, u8, SavedTimeline<i64>)>,
     ahead: BTreeMap<Seconds, Vec<ChangeFormat1>>,
     _changes_ahead: usize,
     streams: [StreamFormat1; 2],
@@ -36,6 +37,13 @@ pub struct SavedFormat1 {
     _forgotten_until: Option<Seconds>,
     nameless: u64,
     table_rows: Vec<u32>,
+}
+
+#[derive(Deserialize)]
+struct PairingFormat1 {
+    horizon: Seconds,
+    wait: Option<Seconds>,
+    default_outcome: Option<u16>,
 }
 
 #[derive(Deserialize)]
@@ -54,7 +62,8 @@ impl From<ChangeFormat1> for Change {
     fn from(
         ChangeFormat1 { at, fact, delta, version, predicted, predicted_at, score, segments }: ChangeFormat1,
     ) -> Self {
-        Self { at, fact, delta: delta.into(), rank: 0, version, predicted, predicted_at, score, segments }
+        let (rival, stake) = (Default::default(), Stake::NONE);
+        Self { at, fact, delta: delta.into(), rank: 0, version, predicted, predicted_at, score, segments, rival, stake }
     }
 }
 
@@ -88,16 +97,19 @@ impl From<SavedFormat1> for Saved {
         let mut ahead = Ahead::default();
         ahead.hold(&mut old.ahead.into_values().flatten().filter(is_named).map(Into::into).collect(), 0);
         // Format 1 forgot ids by the clock alone, a quarter past their horizon.
-        let kept_for =
-            old.pairing.horizon.saturating_add(old.pairing.horizon.div_ceil(4)).max(old.pairing.wait.unwrap_or(0));
+        let PairingFormat1 { horizon, wait, default_outcome } = old.pairing;
+        let kept_for = horizon.saturating_add(horizon.div_ceil(4)).max(wait.unwrap_or(0));
+        let series =
+            |(version, coarseness, timeline)| SavedSeries { version, coarseness, timeline, ..Default::default() };
         Self {
             clock: old.clock,
             classes: old.classes,
             positive: old.positive,
-            pairing: old.pairing,
+            pairing: Pairing { horizon, wait, default_outcome, sampled_outcomes: false, heard_until: Seconds::MAX },
+            sources: vec![OutcomeSource::default()],
             versions,
             segments: old.segments,
-            series: old.series,
+            series: old.series.into_iter().map(series).collect(),
             outcomes: Default::default(),
             ahead,
             tallies: Default::default(),

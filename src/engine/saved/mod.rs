@@ -1,6 +1,8 @@
 //! An engine's state as plain data, and its revival under rules that may have changed since.
 
 mod format1;
+mod series;
+mod sources;
 
 use std::io::{self, Read};
 use std::ops::RangeInclusive;
@@ -8,15 +10,17 @@ use std::sync::Arc;
 
 pub use format1::SavedFormat1;
 use serde::{Deserialize, Serialize};
+use series::{SavedSeries, SavedTimeline};
+use sources::SourceChange;
 
 use super::catalog::{Classes, Name, NumberedVersion, Segment, UNRECORDED};
-use super::join::{Pairing, Row, TABLES, Table, Terms, read_stored};
-use super::journal::Ahead;
+use super::join::{ExtraColumns, Join, NO_SOURCE, Pairing, TABLES, Table, Terms, read_stored};
+use super::journal::{Ahead, Journal};
 use super::minutes::Minutes;
 use super::spill::{Disk, DiskError, Manifest, Thinning};
 use super::tally::Tallies;
-use super::windows::{Bucket, Cell, Scope, Timeline};
-use super::{Engine, Ledger, MAX_SEGMENTS, Rules, Seconds, Stream};
+use super::windows::{Cell, Scope};
+use super::{Engine, Ledger, MAX_SEGMENTS, OutcomeSource, Rules, Seconds, Stream};
 
 /// Everything but the rows, which are too many to copy. Part of the stored format.
 #[derive(Serialize, Deserialize)]
@@ -25,10 +29,11 @@ pub struct Saved {
     classes: Vec<Name>,
     positive: Option<String>,
     pairing: Pairing,
+    sources: Vec<OutcomeSource>,
     versions: Vec<NumberedVersion>,
     segments: Vec<Segment>,
     series: Vec<SavedSeries>,
-    outcomes: SavedTimeline,
+    outcomes: SavedTimeline<i64>,
     ahead: Ahead,
     tallies: Tallies,
     minutes: Minutes,
@@ -45,38 +50,6 @@ pub struct Saved {
     /// Set for format 1, whose tables follow each other with no counts between.
     #[serde(skip)]
     table_rows: Option<Vec<u32>>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct SavedSeries {
-    version: u16,
-    coarseness: u8,
-    timeline: SavedTimeline,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct SavedTimeline {
-    /// By place.
-    cells: Vec<Cell>,
-    /// Each with its last second.
-    buckets: Vec<(Seconds, Bucket)>,
-}
-
-impl SavedTimeline {
-    fn of(timeline: &Timeline, clock: Seconds) -> Self {
-        let buckets = timeline.buckets(clock).map(|(times, bucket)| (*times.end(), bucket.clone()));
-        Self { cells: timeline.places.cells().to_vec(), buckets: buckets.collect() }
-    }
-
-    fn add_to(self, timeline: &mut Timeline, map: impl Fn(Cell) -> Option<Cell>) {
-        for (time, bucket) in self.buckets {
-            if let Some(mut moment) = timeline.at(time) {
-                for (cell, amount) in bucket.amounts(&self.cells) {
-                    map(cell).into_iter().for_each(|cell| moment.add(cell, amount));
-                }
-            }
-        }
-    }
 }
 
 impl Saved {
@@ -128,7 +101,8 @@ pub struct SavedRows {
 impl SavedRows {
     /// Must be called to the end even if the parts are of no use, since until then old ids stay.
     pub fn next(&mut self, engine: &mut Engine) -> Option<&[u8]> {
-        engine.join.tables.get_mut(self.next_table)?.rows.thaw(&mut self.bytes);
+        self.bytes.clear();
+        engine.join.tables.get_mut(self.next_table)?.thaw(&mut self.bytes);
         self.next_table += 1;
         Some(&self.bytes)
     }
@@ -136,7 +110,7 @@ impl SavedRows {
 
 impl Engine {
     pub fn row_bytes(&self) -> usize {
-        self.join.memory.rows * size_of::<Row>()
+        self.join.memory.rows * self.rules.stored_row_bytes()
     }
 
     /// The engine may go on working while the rows are taken, and they are still those of this moment.
@@ -149,21 +123,18 @@ impl Engine {
         let runs = self.join.spill.manifest().map_err(io::Error::other)?;
         for table in &mut self.join.tables {
             if whole {
-                table.rows.forget_stored();
+                table.forget_stored();
             }
-            table.rows.freeze();
+            table.freeze();
         }
         let board = self.board.read();
-        let series = board.series.iter().map(|(&version, series)| SavedSeries {
-            version,
-            coarseness: series.coarseness,
-            timeline: SavedTimeline::of(&series.timeline, board.clock),
-        });
+        let series = board.series.iter().map(|(&version, series)| SavedSeries::of(version, series, board.clock));
         let saved = Saved {
             clock: self.clock(),
             classes: self.classes.names().to_vec(),
             positive: self.rules.positive.clone(),
             pairing: self.join.terms.pairing,
+            sources: self.rules.sources.clone(),
             versions: self.versions.all().cloned().collect(),
             segments: self.segments.clone(),
             series: series.collect(),
@@ -214,15 +185,26 @@ impl Engine {
         engine.join.expired_before = saved.expired_before;
         (engine.imported, engine.journal.thinning) = (saved.imported, saved.thinning);
         engine.join.nameless = saved.nameless;
+        engine.join.terms.pairing.heard_until = saved.pairing.heard_until;
         engine.publish();
-        engine.restore_board(saved.series, &saved.delays, &old_columns);
-        saved.outcomes.add_to(&mut engine.board.write().outcomes, Some);
 
+        let sources = SourceChange::new(&saved.sources, &rules);
         let in_new_columns = |old: [u8; MAX_SEGMENTS]| {
             std::array::from_fn(|column| {
                 old_columns.get(column).copied().flatten().map_or(UNRECORDED, |old_column| old[old_column])
             })
         };
+        for series in &mut saved.series {
+            series.examples.retain(|example| {
+                let source = example.address.source.checked_sub(1).map(|outcomes| sources.position(outcomes));
+                (example.segments, example.address.source) =
+                    (in_new_columns(example.segments), source.map_or(0, |at| at + 1));
+                source != Some(NO_SOURCE) && (example.is_real || saved.pairing.wait == rules.wait)
+            });
+        }
+        let keeps_scores = saved.pairing.sampled_outcomes || !rules.sampled_outcomes;
+        engine.restore_board(saved.series, &saved.delays, &old_columns, keeps_scores);
+        saved.outcomes.add_to(&mut engine.board.write().outcomes, Some);
         engine.minutes = saved.minutes;
         engine.minutes.move_segments(|old| new_column(&old_columns, old));
         engine.ahead = saved.ahead;
@@ -234,61 +216,63 @@ impl Engine {
         engine.join.spill.open(saved.runs, engine.join.memory.index_allowance())?;
 
         let counted_on = Terms { pairing: saved.pairing, clock: saved.clock };
-        let mut rows = Vec::new();
+        let recount = |join: &mut Join, table: &mut Table, journal: &mut Journal| {
+            join.recount(table, &counted_on, |row| sources.apply(row), journal);
+        };
+        // After any other change of the terms, the detector starts afresh.
+        engine.repair_minutes(sources.changes_rows && counted_on == engine.join.terms);
+        let (mut rows, mut extras) = (Vec::new(), Vec::new());
         for number in 0..TABLES {
             for (name, input) in &mut *row_files {
                 let read = match &saved.table_rows {
                     Some(lengths) => format1::read_table(input, lengths[number], &mut rows),
-                    None => read_stored(input, &mut rows),
+                    None => read_stored(input, &mut rows).and_then(|()| ExtraColumns::read_stored(input, &mut extras)),
                 };
                 read.map_err(|error| DiskError::reading(name, error))?;
             }
             if !same_columns {
                 rows.iter_mut().for_each(|row| row.segments = in_new_columns(row.segments));
             }
-            engine.adopt(number, &rows, &counted_on, same_columns);
+            let mut stored = Table::new(&rows);
+            stored.extras = ExtraColumns::of(&extras);
+            if same_columns {
+                stored.mark_stored();
+            }
+            rows.iter().for_each(|row| engine.journal.holders.count(row, 1));
+            engine.join.with_table(number, |join, table| {
+                *table = stored;
+                recount(join, table, &mut engine.journal);
+            });
+            engine.publish();
         }
-        if counted_on != engine.join.terms {
-            engine.revise_disk(
-                counted_on,
-                |_| true,
-                |join, table, journal| {
-                    join.recount(table, &counted_on, |row| row.flags, journal);
-                },
-            );
+        if counted_on != engine.join.terms || sources.changes_rows {
+            engine.revise_disk(counted_on, |_| true, recount);
         }
+        engine.repair_minutes(false);
         match engine.join.trouble.take_if(|trouble| trouble.is_lasting) {
             Some(trouble) => Err(trouble.error),
             None => Ok(engine),
         }
     }
 
-    /// Takes over a stored table, whose pairs were counted on the terms `counted_on`.
-    fn adopt(&mut self, number: usize, rows: &[Row], counted_on: &Terms, is_as_stored: bool) {
-        let journal = &mut self.journal;
-        self.join.with_table(number, |join, table| {
-            *table = Table::new(rows);
-            if is_as_stored {
-                table.rows.mark_stored();
-            }
-            rows.iter().for_each(|row| journal.holders.count(row, 1));
-            join.recount(table, counted_on, |row| row.flags, journal);
-        });
-        self.publish();
-    }
-
-    fn restore_board(&mut self, series: Vec<SavedSeries>, delays: &[(u64, u64)], old_columns: &[Option<usize>]) {
+    /// Scores that were not counted by predicted class cannot be weighted by it, so then none `keeps_scores`.
+    fn restore_board(
+        &mut self,
+        series: Vec<SavedSeries>,
+        delays: &[(u64, u64)],
+        old_columns: &[Option<usize>],
+        keeps_scores: bool,
+    ) {
         let in_new_column = |mut cell: Cell| {
             if let Some(scope) = cell.scope_mut().filter(|scope| **scope != Scope::WHOLE) {
                 scope.segment = new_column(old_columns, scope.segment)?;
             }
-            Some(cell)
+            (keeps_scores || !cell.is_of_scores()).then_some(cell)
         };
         let mut board = self.board.write();
         for saved in series {
             let Some(series) = board.series.get_mut(&saved.version) else { continue };
-            series.coarseness = saved.coarseness;
-            saved.timeline.add_to(&mut series.timeline, in_new_column);
+            saved.add_to(series, &self.rules, self.join.terms.clock, in_new_column);
         }
         for &(delay, count) in delays {
             board.delays.record_n(delay, count).expect("the histogram grows as needed");

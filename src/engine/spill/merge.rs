@@ -11,7 +11,7 @@ use super::run::Run;
 use super::thinning::Thinning;
 use super::timers::{TimerWriter, Timers};
 use crate::engine::Seconds;
-use crate::engine::join::{Row, TABLES};
+use crate::engine::join::{TABLES, WideRow};
 
 pub struct Merge {
     pub(super) kind: Kind,
@@ -89,8 +89,8 @@ impl Merge {
     }
 
     /// Drops the ids of which nothing counts any more, and returns how many.
-    fn thin(&self, rows: &mut Vec<Row>) -> u64 {
-        let counts = |row: &Row| self.thinning.weight(row.time(), row.rank()) > 0;
+    fn thin(&self, rows: &mut Vec<WideRow>) -> u64 {
+        let counts = |WideRow { row, .. }: &WideRow| self.thinning.weight(row.time(), row.rank()) > 0;
         let (mut kept, mut thinned) = (Vec::new(), 0);
         for id_rows in rows.chunk_by(|one, next| one.id() == next.id()) {
             if id_rows.iter().any(counts) {

@@ -29,7 +29,7 @@ pub use thinning::Thinning;
 use timers::{TimerWriter, Timers};
 
 use super::holders::Holders;
-use super::join::Row;
+use super::join::{Row, WideRow};
 use super::journal::{Ahead, Change};
 use super::{Ledger, Seconds};
 
@@ -132,7 +132,7 @@ impl Spill {
     }
 
     /// Writes whole ids of one table, sorted. `pending` are those of their events that have no partner.
-    pub fn write_ids(&mut self, table: usize, rows: &[Row], pending: [i64; 2]) -> Result<(), DiskError> {
+    pub fn write_ids(&mut self, table: usize, rows: &[WideRow], pending: [i64; 2]) -> Result<(), DiskError> {
         if self.ids.last().is_some_and(|run| run.part(table).is_some() || run.entry.held > MAX_SPILLED_IDS) {
             self.seal()?;
         }
@@ -162,7 +162,7 @@ impl Spill {
 
     /// Replaces `rows` with those of an id. Returns the position of the run that had them.
     #[inline]
-    pub fn find(&mut self, id: (usize, &Row, &Probe), rows: &mut Vec<Row>) -> Result<Option<usize>, DiskError> {
+    pub fn find(&mut self, id: (usize, &Row, &Probe), rows: &mut Vec<WideRow>) -> Result<Option<usize>, DiskError> {
         rows.clear();
         for (position, run) in self.ids.iter().enumerate().rev() {
             run.find(id, &mut self.buffer, rows)?;
@@ -182,7 +182,7 @@ impl Spill {
     }
 
     /// A run's rows of a table, but for the ids that a newer run holds.
-    pub fn unshadowed_rows(&self, run: usize, table: usize) -> Result<Vec<Row>, DiskError> {
+    pub fn unshadowed_rows(&self, run: usize, table: usize) -> Result<Vec<WideRow>, DiskError> {
         let mut rows = Vec::new();
         self.ids[run].read_table(table, &mut rows)?;
         ids::drop_shadowed(&mut rows, table, &self.ids[run + 1..]).map(|_| rows)

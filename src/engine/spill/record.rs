@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::block::Columns;
 use crate::engine::holders::Holders;
-use crate::engine::join::Row;
-use crate::engine::journal::{Change, Fact};
+use crate::engine::join::{EXTRA_COLUMNS, Extras, Row, WideRow};
+use crate::engine::journal::{Change, Fact, Rival, Stake};
 use crate::engine::{MAX_SEGMENTS, Seconds};
 
-/// The last columns are the segments.
-pub const FIRST_SEGMENT: usize = 11;
+/// A record's own columns are followed by two for each word of the extras, and then by the segments.
+const FIRST_EXTRA: usize = 11;
+pub const FIRST_SEGMENT: usize = FIRST_EXTRA + 2 * EXTRA_COLUMNS;
 /// Makes the three highest places, which stand for no value, neighbours of the lowest.
 const PLACE_SHIFT: u8 = 3;
 /// Makes a difference of times that may be negative sort as a number.
@@ -54,48 +55,54 @@ pub fn place_column(place: u8) -> u32 {
     place.wrapping_add(PLACE_SHIFT).into()
 }
 
-fn with_segments(own: [u32; FIRST_SEGMENT], segments: [u8; MAX_SEGMENTS]) -> Columns {
+fn join_columns(own: [u32; FIRST_EXTRA], extras: Extras, segments: [u8; MAX_SEGMENTS]) -> Columns {
     let mut columns = Columns::default();
-    columns[..FIRST_SEGMENT].copy_from_slice(&own);
+    columns[..FIRST_EXTRA].copy_from_slice(&own);
+    columns[FIRST_EXTRA..FIRST_SEGMENT].copy_from_slice(bytemuck::cast_slice(&extras.to_words()));
     columns[FIRST_SEGMENT..].copy_from_slice(&segments.map(place_column));
     columns
+}
+
+fn extras(columns: &Columns) -> Extras {
+    Extras::from_words(bytemuck::pod_read_unaligned(bytemuck::cast_slice(&columns[FIRST_EXTRA..FIRST_SEGMENT])))
 }
 
 fn segments(columns: &Columns) -> [u8; MAX_SEGMENTS] {
     std::array::from_fn(|segment| (columns[FIRST_SEGMENT + segment] as u8).wrapping_sub(PLACE_SHIFT))
 }
 
-impl Record for Row {
+impl Record for WideRow {
     const IS_KEYED: bool = true;
 
     fn key(&self) -> u64 {
-        self.id_low
+        self.row.id_low
     }
 
     #[inline]
     fn to_columns(&self) -> Columns {
-        let offset = |time: Option<Seconds>| time.map_or(0, |time| time.wrapping_sub(self.kept_from)) ^ SIGN;
+        let row = &self.row;
+        let offset = |time: Option<Seconds>| time.map_or(0, |time| time.wrapping_sub(row.kept_from)) ^ SIGN;
         let own = [
-            (self.id_low >> 32) as u32,
-            self.id_low as u32,
-            self.id_high.into(),
-            self.kept_from,
-            offset(self.has_prediction().then_some(self.predicted_at)),
-            offset(self.outcome().map(|outcome| outcome.at)),
-            bytemuck::cast(self.score),
-            self.version.into(),
-            self.predicted.wrapping_add(1).into(),
-            self.actual.wrapping_add(1).into(),
-            self.flags.into(),
+            (row.id_low >> 32) as u32,
+            row.id_low as u32,
+            row.id_high.into(),
+            row.kept_from,
+            offset(row.has_prediction().then_some(row.predicted_at)),
+            offset(row.outcome().map(|outcome| outcome.at)),
+            bytemuck::cast(row.score),
+            row.version.into(),
+            row.predicted.wrapping_add(1).into(),
+            row.actual.wrapping_add(1).into(),
+            row.flags.into(),
         ];
-        with_segments(own, self.segments)
+        join_columns(own, self.extras, row.segments)
     }
 
     #[inline]
     fn from_columns(columns: &Columns) -> Self {
         let &[upper, lower, id_high, kept_from, predicted_at, outcome_at, score, version, predicted, actual, flags, ..] =
             columns;
-        Self {
+        let row = Row {
             id_low: u64::from(upper) << 32 | u64::from(lower),
             id_high: id_high as u16,
             kept_from,
@@ -107,15 +114,17 @@ impl Record for Row {
             actual: (actual as u16).wrapping_sub(1),
             flags: flags as u8,
             segments: segments(columns),
-        }
+        };
+        Self { row, extras: extras(columns) }
     }
 
     #[inline]
     fn add_to(&self, contents: &mut Contents) {
-        widen(&mut contents.kept_from, self.kept_from);
-        widen(&mut contents.times, self.time());
-        contents.predicted_until = contents.predicted_until.max(self.repeatable_at());
-        contents.holders.count(self, 1);
+        let row = &self.row;
+        widen(&mut contents.kept_from, row.kept_from);
+        widen(&mut contents.times, row.time());
+        contents.predicted_until = contents.predicted_until.max(row.repeatable_at());
+        contents.holders.count(row, 1);
     }
 }
 
@@ -134,6 +143,8 @@ impl Record for Change {
             Fact::Made => (2, 0),
             Fact::Answered => (3, 0),
             Fact::Withheld => (4, 0),
+            Fact::Unanswered => (5, 0),
+            Fact::Shared(class) => (6, class),
         };
         let own = [
             self.at,
@@ -144,22 +155,38 @@ impl Record for Change {
             self.version.into(),
             self.predicted.into(),
             self.rank.into(),
-            0,
-            0,
+            self.rival.version.into(),
+            self.rival.predicted.into(),
             (self.delta < 0).into(),
         ];
-        with_segments(own, self.segments)
+        join_columns(
+            own,
+            Extras { weight: self.stake.weight, amount: self.stake.amount, ..Extras::NONE },
+            self.segments,
+        )
     }
 
     #[inline]
     fn from_columns(columns: &Columns) -> Self {
-        let &[at, age, score, kind, class, version, predicted, rank, _, _, is_retracted, ..] = columns;
-        let class = class as u16;
+        let &[at, age, score, kind, class, version, predicted, rank, rival, rival_predicted, is_retracted, ..] =
+            columns;
+        let (class, Extras { weight, amount, .. }) = (class as u16, extras(columns));
+        let fact = match kind {
+            0 => Fact::Default(class),
+            1 => Fact::Pair(class),
+            2 => Fact::Made,
+            3 => Fact::Answered,
+            4 => Fact::Withheld,
+            5 => Fact::Unanswered,
+            _ => Fact::Shared(class),
+        };
         Self {
             at,
             predicted_at: at.wrapping_sub(age),
             score: bytemuck::cast(score),
-            fact: [Fact::Default(class), Fact::Pair(class), Fact::Made, Fact::Answered, Fact::Withheld][kind as usize],
+            fact,
+            rival: Rival { version: rival as u16, predicted: rival_predicted as u16 },
+            stake: Stake { weight, amount },
             version: version as u16,
             predicted: predicted as u16,
             rank: rank as u8,

@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Skew;
+use crate::engine::join::CLASS_BITS;
 use crate::engine::score::{Bins, Score};
 
 /// Beyond this many classes only the margins of the matrix are kept.
@@ -74,6 +75,53 @@ pub enum Cell {
     Skewed(Skew),
     /// The usable outcomes of the whole task.
     Outcomes,
+    /// Pairs whose id the version `rival` scored too, with the two predictions.
+    Shared {
+        rival: u16,
+        actual: u16,
+        own: Guess,
+        theirs: Guess,
+    },
+    // With `sampled_outcomes` a pair's weight depends on its predicted class, so these cells keep that.
+    /// Predictions whose wait ended without an outcome.
+    Unanswered {
+        class: u16,
+    },
+    /// Stands for `Misses` and `FalseAlarms`.
+    Mistakes {
+        scope: Scope,
+        actual: u16,
+        predicted: u16,
+    },
+    /// Stands for `Scored` where the positive class was predicted.
+    FlaggedScored {
+        positive: bool,
+        bin: Score,
+    },
+    /// Likewise for the sum of fractions that has this common place.
+    FlaggedSum(u8),
+}
+
+/// A predicted class in six bits, given the actual one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Guess(u8);
+
+impl Guess {
+    const RIGHT: Self = Self(62);
+    const BEYOND_MATRIX: Self = Self(63);
+
+    pub fn new(predicted: u16, actual: u16) -> Self {
+        match usize::from(predicted) {
+            _ if predicted == actual => Self::RIGHT,
+            ..MATRIX_CLASSES => Self(predicted as u8),
+            _ => Self::BEYOND_MATRIX,
+        }
+    }
+
+    /// `None` for a wrong class that has no place in the matrix.
+    pub fn class(self, actual: u16) -> Option<u16> {
+        (self != Self::BEYOND_MATRIX).then_some(if self == Self::RIGHT { actual } else { self.0.into() })
+    }
 }
 
 /// The cells that nearly every event touches, which have fixed places, in the stored format too.
@@ -115,6 +163,7 @@ impl Cell {
         let scoped = |kind, scope: Scope, rest: u16| {
             word(kind, false, u32::from(scope.segment) << 24 | u32::from(scope.value) << 16 | u32::from(rest))
         };
+        let append_bits = |key: u64, (field, bits): (u16, u32)| key << bits | u64::from(field);
         match self {
             Self::Pairs { scope, actual, predicted } => scoped(0, scope, actual * MATRIX_CLASSES as u16 + predicted),
             Self::Hits { scope, class } => scoped(1, scope, class),
@@ -131,6 +180,20 @@ impl Cell {
             Self::Verdicts { right } => word(12, right, 0),
             Self::Skewed(skew) => word(13, false, skew as u32),
             Self::Outcomes => word(14, false, 0),
+            Self::Unanswered { class } => word(15, false, class.into()),
+            Self::FlaggedScored { positive, bin } => word(16, positive, bytemuck::cast(bin)),
+            Self::FlaggedSum(place) => word(17, false, place.into()),
+            // These need more bits than the others, so the highest bit that is set gives their kind.
+            Self::Mistakes { scope, actual, predicted } => {
+                [(scope.segment.into(), 8), (scope.value.into(), 8), (actual, CLASS_BITS), (predicted, CLASS_BITS)]
+                    .into_iter()
+                    .fold(1, append_bits)
+            }
+            Self::Shared { rival, actual, own, theirs } => {
+                [(rival, 16), (actual, CLASS_BITS), (own.0.into(), 6), (theirs.0.into(), 6)]
+                    .into_iter()
+                    .fold(1, append_bits)
+            }
         }
     }
 
@@ -138,6 +201,7 @@ impl Cell {
     pub fn coarsened(self, bins: &Bins, coarseness: u8) -> Self {
         match self {
             Self::Scored { positive, bin } => Self::Scored { positive, bin: bins.floor(bin, coarseness) },
+            Self::FlaggedScored { positive, bin } => Self::FlaggedScored { positive, bin: bins.floor(bin, coarseness) },
             Self::Forecast { positive, bin } => {
                 Self::Forecast { positive, bin: bins.floor(bin, coarseness + FORECAST_COARSENING) }
             }
@@ -148,18 +212,42 @@ impl Cell {
     /// The classes that it refers to by number.
     pub fn classes(self) -> impl Iterator<Item = u16> {
         let classes = match self {
-            Self::Pairs { actual, predicted, .. } => Some([actual, predicted]),
+            Self::Pairs { actual, predicted, .. } | Self::Mistakes { actual, predicted, .. } => {
+                Some([actual, predicted, actual])
+            }
+            Self::Shared { actual, own, theirs, .. } => {
+                Some([Guess::RIGHT, own, theirs].map(|guess| guess.class(actual).unwrap_or(actual)))
+            }
             Self::Hits { class, .. }
             | Self::FalseAlarms { class, .. }
             | Self::Misses { class, .. }
-            | Self::Predictions { class } => Some([class; 2]),
+            | Self::Unanswered { class }
+            | Self::Predictions { class } => Some([class; 3]),
             _ => None,
         };
         classes.into_iter().flatten()
     }
 
+    /// The other version that it refers to by number.
+    pub fn rival(self) -> Option<u16> {
+        if let Self::Shared { rival, .. } = self { Some(rival) } else { None }
+    }
+
+    /// Whether it counts the scores of pairs, whichever class they predicted.
+    pub fn is_of_scores(self) -> bool {
+        matches!(self, Self::Scored { .. } | Self::LogLoss | Self::SquaredError | Self::Residual { .. })
+    }
+
+    /// The cell that stands for one of those where the positive class was predicted.
+    pub fn flagged(self) -> Self {
+        match self {
+            Self::Scored { positive, bin } => Self::FlaggedScored { positive, bin },
+            sum => sum.common_place().map_or(sum, |place| Self::FlaggedSum(place as u8)),
+        }
+    }
+
     pub fn is_binned(&self) -> bool {
-        matches!(self, Self::Scored { .. } | Self::Forecast { .. })
+        matches!(self, Self::Scored { .. } | Self::FlaggedScored { .. } | Self::Forecast { .. })
     }
 
     pub fn scope_mut(&mut self) -> Option<&mut Scope> {
@@ -167,6 +255,7 @@ impl Cell {
             Self::Pairs { scope, .. }
             | Self::Hits { scope, .. }
             | Self::FalseAlarms { scope, .. }
+            | Self::Mistakes { scope, .. }
             | Self::Misses { scope, .. } => Some(scope),
             _ => None,
         }

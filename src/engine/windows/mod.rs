@@ -6,9 +6,12 @@
 
 mod bucket;
 mod cell;
+mod layer;
+mod lifetime;
 mod places;
 mod series;
 mod spread;
+mod sum;
 mod timeline;
 
 use std::sync::Arc;
@@ -17,10 +20,14 @@ pub use bucket::{Bucket, Total};
 pub use cell::{Cell, FIXED_POINT, FORECAST_COARSENING, MATRIX_CLASSES, Scope};
 use hashbrown::HashMap;
 use hdrhistogram::Histogram;
+pub use layer::Layer;
+pub use lifetime::Lifetime;
 use parking_lot::RwLock;
 pub use places::Places;
-use series::{MAX_BINS, MAX_TIMELESS_BINS, MIN_BINS, Series};
-use spread::{Target, spread};
+pub use series::Series;
+use series::{MAX_BINS, MAX_TIMELESS_BINS, MIN_BINS};
+use spread::Grid;
+pub use sum::Sum;
 pub use timeline::Timeline;
 
 use super::catalog::{Name, Versions};
@@ -93,26 +100,27 @@ impl Board {
         }
     }
 
-    pub fn advance(&mut self, clock: Seconds) {
+    pub fn advance(&mut self, clock: Seconds, positive: Option<u16>) {
         if clock > self.clock {
             self.clock = clock;
-            self.timelines().for_each(|timeline| timeline.advance(clock));
+            self.outcomes.advance(clock);
+            for series in self.series.values_mut() {
+                series.advance(clock);
+                series.examples.advance(clock, clock.saturating_sub(self.rules.longest_window()), positive);
+            }
         }
     }
 
     pub fn rewind(&mut self, clock: Seconds) {
         let ahead = std::mem::replace(&mut self.clock, clock);
-        self.timelines().for_each(|timeline| timeline.rewind(ahead, clock));
-    }
-
-    fn timelines(&mut self) -> impl Iterator<Item = &mut Timeline> {
-        self.series.values_mut().map(|series| &mut series.timeline).chain([&mut self.outcomes])
+        self.outcomes.rewind(ahead, clock);
+        self.series.values_mut().for_each(|series| series.rewind(ahead, clock));
     }
 
     /// Halves the limit on score bins until the windows fit what `allowed` gives for their bytes.
     pub fn fit(&mut self, mut allowed: impl FnMut(usize) -> usize) {
         while std::mem::take(&mut self.changed) {
-            let bytes = self.timelines().map(|timeline| timeline.bytes()).sum();
+            let bytes = self.outcomes.bytes() + self.series.values().map(Series::bytes).sum::<usize>();
             let max_bins = match allowed(bytes) {
                 allowed if bytes > allowed => (self.max_bins / 2).max(MIN_BINS),
                 allowed if bytes < allowed / 4 => (self.max_bins * 2).min(MAX_BINS),
@@ -141,13 +149,11 @@ impl Board {
     /// None of the changes may be dated after the clock.
     pub fn apply(&mut self, changes: &[Change], positive: Option<u16>) {
         self.changed |= !changes.is_empty();
+        let grid = Grid { bins: &self.bins, coarseness: 0, positive, sampled_outcomes: self.rules.sampled_outcomes };
         for change in changes {
-            let Some(series) = self.series.get_mut(&change.version) else { continue };
-            let Some(moment) = series.timeline.at(change.at) else { continue };
-            let mut target =
-                Target { moment, bins: &self.bins, coarseness: series.coarseness, delta: change.delta.into() };
-            spread(change, positive, &mut target);
-            series.bound(&self.bins);
+            if let Some(series) = self.series.get_mut(&change.version) {
+                series.apply(change, grid, &self.rules, self.clock);
+            }
         }
     }
 }

@@ -1,10 +1,16 @@
 //! The counts of one model version, with score bins as fine as its scores allow.
 
 use super::cell::Cell;
+use super::layer::Layer;
+use super::lifetime::Lifetime;
+use super::spread::{Grid, Target};
 use super::timeline::Timeline;
 use crate::engine::catalog::ModelVersion;
+use crate::engine::examples::Examples;
+use crate::engine::journal::{Change, Fact, Stake};
 use crate::engine::score::Bins;
 use crate::engine::{Rules, Seconds};
+use crate::quality::Quadrant;
 
 /// Score bins start exact, and are merged two by two whenever the windows hold more than this.
 pub const MAX_BINS: usize = 8000;
@@ -16,6 +22,10 @@ pub const MIN_BINS: usize = 500;
 pub struct Series {
     pub name: ModelVersion,
     pub timeline: Timeline,
+    /// By `Layer`.
+    layers: [Option<Box<Timeline<i128>>>; Layer::ALL.len()],
+    pub examples: Examples,
+    pub lifetime: Lifetime,
     pub coarseness: u8,
     max_bins: usize,
     /// How many bins may have a place before those still held are counted again.
@@ -27,10 +37,71 @@ impl Series {
         Self {
             name,
             timeline: Timeline::new(&rules.window_lengths(), clock),
+            layers: Default::default(),
+            examples: Examples::default(),
+            lifetime: Lifetime::default(),
             coarseness: 0,
             max_bins,
             count_at: max_bins,
         }
+    }
+
+    /// For a change that is dated up to the clock.
+    #[inline(always)]
+    pub fn apply(&mut self, change: &Change, grid: Grid, rules: &Rules, clock: Seconds) {
+        let (grid, actual) = (Grid { coarseness: self.coarseness, ..grid }, change.fact.class());
+        if let Some(actual) = actual {
+            let quadrant = Quadrant::of(actual.into(), change.predicted.into(), grid.positive.map(Into::into));
+            self.lifetime.add(change.predicted_at, change.at, quadrant, change.delta.into());
+        }
+        let Some(moment) = self.timeline.at(change.at) else { return };
+        Target { moment, grid, term: i64::from(change.delta) }.spread(change, None);
+        if (change.stake != Stake::NONE || change.delta.abs() > 1)
+            && (actual.is_some() || matches!(change.fact, Fact::Shared(_)))
+        {
+            self.apply_to_layers(change, grid, rules, clock);
+        }
+        self.bound(grid.bins);
+    }
+
+    #[inline(never)]
+    fn apply_to_layers(&mut self, change: &Change, grid: Grid, rules: &Rules, clock: Seconds) {
+        for layer in Layer::ALL {
+            let term = layer.term(change);
+            if term != 0
+                && let Some(moment) = self.layer(layer, rules, clock).at(change.at)
+            {
+                Target { moment, grid, term }.spread(change, Some(layer));
+            }
+        }
+    }
+
+    pub fn layer(&mut self, layer: Layer, rules: &Rules, clock: Seconds) -> &mut Timeline<i128> {
+        self.layers[layer as usize].get_or_insert_with(|| Box::new(Timeline::new(&rules.window_lengths(), clock)))
+    }
+
+    /// Those that it has.
+    pub fn layers(&self) -> impl Iterator<Item = (Layer, &Timeline<i128>)> {
+        Layer::ALL.into_iter().zip(&self.layers).filter_map(|(layer, sums)| Some((layer, sums.as_deref()?)))
+    }
+
+    pub fn advance(&mut self, clock: Seconds) {
+        self.timeline.advance(clock);
+        self.layers.iter_mut().flatten().for_each(|layer| layer.advance(clock));
+    }
+
+    pub fn rewind(&mut self, ahead: Seconds, clock: Seconds) {
+        self.timeline.rewind(ahead, clock);
+        self.layers.iter_mut().flatten().for_each(|layer| layer.rewind(ahead, clock));
+    }
+
+    pub fn remap(&mut self, map: impl Fn(Cell) -> Option<Cell>) {
+        self.timeline.remap(&map);
+        self.layers.iter_mut().flatten().for_each(|layer| layer.remap(&map));
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.timeline.bytes() + self.layers.iter().flatten().map(|layer| layer.bytes()).sum::<usize>()
     }
 
     pub fn limit_bins(&mut self, max_bins: usize, bins: &Bins) {
@@ -39,7 +110,7 @@ impl Series {
     }
 
     #[inline(always)]
-    pub fn bound(&mut self, bins: &Bins) {
+    fn bound(&mut self, bins: &Bins) {
         if self.timeline.places.binned() > self.count_at {
             self.merge_bins(bins);
         }
@@ -61,7 +132,8 @@ impl Series {
             }
         }
         if too_many || mostly_unused {
-            self.timeline.remap(|cell| Some(cell.coarsened(bins, self.coarseness)));
+            let coarseness = self.coarseness;
+            self.remap(|cell| Some(cell.coarsened(bins, coarseness)));
         }
         self.count_at = self.max_bins.max(self.timeline.places.binned() + self.max_bins / 32);
     }

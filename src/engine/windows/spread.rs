@@ -1,6 +1,8 @@
 //! The cells that one change counts in.
 
-use super::cell::{Cell, FIXED_POINT, MATRIX_CLASSES, Scope};
+use super::cell::{Cell, FIXED_POINT, Guess, MATRIX_CLASSES, Scope};
+use super::layer::Layer;
+use super::sum::Sum;
 use super::timeline::Moment;
 use crate::engine::MAX_SEGMENTS;
 use crate::engine::catalog::UNRECORDED;
@@ -8,73 +10,98 @@ use crate::engine::journal::{Change, Fact};
 use crate::engine::score::{Bins, Score};
 use crate::quality::log_loss;
 
-/// Where a change is counted.
-pub struct Target<'a> {
-    pub moment: Moment<'a>,
+/// What decides the cells, beside the change.
+#[derive(Clone, Copy)]
+pub struct Grid<'a> {
     pub bins: &'a Bins,
     pub coarseness: u8,
-    pub delta: i64,
+    pub positive: Option<u16>,
+    pub sampled_outcomes: bool,
 }
 
-impl Target<'_> {
+/// Where a change is counted, and as how much.
+pub struct Target<'a, S> {
+    pub moment: Moment<'a, S>,
+    pub grid: Grid<'a>,
+    pub term: S,
+}
+
+impl<S: Sum> Target<'_, S> {
     /// Inlined so that each kind of cell gets code of its own, with nothing left to match on.
     #[inline(always)]
-    fn add(&mut self, cell: Cell, amount: i64) {
-        self.moment.add(cell.coarsened(self.bins, self.coarseness), amount * self.delta);
+    fn add(&mut self, cell: Cell) {
+        self.moment.add(cell.coarsened(self.grid.bins, self.grid.coarseness), self.term);
     }
-}
 
-#[inline(always)]
-pub fn spread(change: &Change, positive: Option<u16>, to: &mut Target) {
-    let Change { predicted, score, .. } = *change;
-    let scored = positive.filter(|_| score != Score::NONE);
-    match change.fact {
-        Fact::Answered => to.add(Cell::Answered, 1),
-        Fact::Withheld => to.add(Cell::Withheld, 1),
-        Fact::Made => {
-            to.add(Cell::Predictions { class: predicted }, 1);
-            if let Some(positive) = scored {
-                to.add(Cell::Forecast { positive: predicted == positive, bin: score }, 1);
-            }
-        }
-        Fact::Pair(actual) | Fact::Default(actual) => {
-            confusion_cells(Scope::WHOLE, actual, predicted, to);
-            if change.segments != [UNRECORDED; MAX_SEGMENTS] {
-                for (&value, segment) in change.segments.iter().zip(0..).filter(|&(&value, _)| value != UNRECORDED) {
-                    confusion_cells(Scope { segment, value }, actual, predicted, to);
+    /// `layer` is `None` for the counts. The layers get only the cells that some figure needs.
+    #[inline(always)]
+    pub fn spread(&mut self, change: &Change, layer: Option<Layer>) {
+        let Change { predicted, score, rival, .. } = *change;
+        let scored = self.grid.positive.filter(|_| score != Score::NONE);
+        match change.fact {
+            Fact::Answered => self.add(Cell::Answered),
+            Fact::Withheld => self.add(Cell::Withheld),
+            Fact::Unanswered => self.add(Cell::Unanswered { class: predicted }),
+            Fact::Made => {
+                self.add(Cell::Predictions { class: predicted });
+                if let Some(positive) = scored {
+                    self.add(Cell::Forecast { positive: predicted == positive, bin: score });
                 }
             }
-            if let Some(positive) = scored {
-                score_cells(score, actual == positive, to);
-            } else if positive.is_none() {
-                to.add(Cell::Verdicts { right: actual == predicted }, 1);
+            Fact::Shared(actual) => {
+                let [own, theirs] = [predicted, rival.predicted].map(|class| Guess::new(class, actual));
+                self.add(Cell::Shared { rival: rival.version, actual, own, theirs });
+            }
+            Fact::Pair(actual) | Fact::Default(actual) => {
+                let is_full = matches!(layer, None | Some(Layer::Weight));
+                self.add_confusion(Scope::WHOLE, actual, predicted);
+                if is_full && change.segments != [UNRECORDED; MAX_SEGMENTS] {
+                    for (&value, segment) in change.segments.iter().zip(0..).filter(|&(&value, _)| value != UNRECORDED)
+                    {
+                        self.add_confusion(Scope { segment, value }, actual, predicted);
+                    }
+                }
+                match scored.filter(|_| !layer.is_some_and(Layer::is_squared)) {
+                    Some(positive) if self.grid.sampled_outcomes && predicted == positive => {
+                        self.add_score(score, actual == positive, is_full, Cell::flagged)
+                    }
+                    Some(positive) => self.add_score(score, actual == positive, is_full, |cell| cell),
+                    None if is_full && self.grid.positive.is_none() => {
+                        self.add(Cell::Verdicts { right: actual == predicted })
+                    }
+                    None => {}
+                }
             }
         }
     }
-}
 
-#[inline(always)]
-fn confusion_cells(scope: Scope, actual: u16, predicted: u16, to: &mut Target) {
-    if usize::from(actual.max(predicted)) < MATRIX_CLASSES {
-        to.add(Cell::Pairs { scope, actual, predicted }, 1);
-    } else if actual == predicted {
-        to.add(Cell::Hits { scope, class: actual }, 1);
-    } else {
-        to.add(Cell::Misses { scope, class: actual }, 1);
-        to.add(Cell::FalseAlarms { scope, class: predicted }, 1);
+    #[inline(always)]
+    fn add_confusion(&mut self, scope: Scope, actual: u16, predicted: u16) {
+        if usize::from(actual.max(predicted)) < MATRIX_CLASSES {
+            self.add(Cell::Pairs { scope, actual, predicted });
+        } else if actual == predicted {
+            self.add(Cell::Hits { scope, class: actual });
+        } else if self.grid.sampled_outcomes {
+            self.add(Cell::Mistakes { scope, actual, predicted });
+        } else {
+            self.add(Cell::Misses { scope, class: actual });
+            self.add(Cell::FalseAlarms { scope, class: predicted });
+        }
     }
-}
 
-#[inline(always)]
-fn score_cells(score: Score, positive: bool, to: &mut Target) {
-    to.add(Cell::Scored { positive, bin: score }, 1);
-    if score.is_probability() {
-        let fixed = |value: f64| (value * FIXED_POINT) as i64;
-        let probability = score.value();
-        let residual = f64::from(positive) - probability;
-        to.add(Cell::LogLoss, fixed(log_loss(if positive { probability } else { 1.0 - probability })));
-        to.add(Cell::SquaredError, fixed(residual * residual));
-        // The nudge keeps a score of exactly 0.3 or 0.7 in the tenth that it begins.
-        to.add(Cell::Residual { tenth: ((probability * 10.0 + 2e-6) as u8).min(9) }, fixed(residual));
+    #[inline(always)]
+    fn add_score(&mut self, score: Score, positive: bool, with_losses: bool, cell: impl Fn(Cell) -> Cell) {
+        self.add(cell(Cell::Scored { positive, bin: score }));
+        if with_losses && score.is_probability() {
+            let fixed = |value: f64| S::from((value * FIXED_POINT) as i64) * self.term;
+            let probability = score.value();
+            let residual = f64::from(positive) - probability;
+            let loss = log_loss(if positive { probability } else { 1.0 - probability });
+            self.moment.add(cell(Cell::LogLoss), fixed(loss));
+            self.moment.add(cell(Cell::SquaredError), fixed(residual * residual));
+            // The nudge keeps a score of exactly 0.3 or 0.7 in the tenth that it begins.
+            self.moment
+                .add(cell(Cell::Residual { tenth: ((probability * 10.0 + 2e-6) as u8).min(9) }), fixed(residual));
+        }
     }
 }

@@ -9,18 +9,19 @@ use std::ops::RangeInclusive;
 use super::bucket::{Bucket, Total};
 use super::cell::Cell;
 use super::places::Places;
+use super::sum::Sum;
 use crate::engine::Seconds;
 
-struct Tier {
+struct Tier<S> {
     length: Seconds,
     width: Seconds,
     /// The start of the oldest bucket.
     start: Seconds,
-    ring: Vec<Option<Box<Bucket>>>,
-    total: Total,
+    ring: Vec<Option<Box<Bucket<S>>>>,
+    total: Total<S>,
 }
 
-impl Tier {
+impl<S: Sum> Tier<S> {
     fn start_at(&self, clock: Seconds) -> Seconds {
         clock.saturating_sub(self.length) / self.width * self.width
     }
@@ -29,12 +30,12 @@ impl Tier {
         (time / self.width) as usize & (self.ring.len() - 1)
     }
 
-    fn bucket_starts(&self) -> impl Iterator<Item = Seconds> + use<> {
+    fn bucket_starts(&self) -> impl Iterator<Item = Seconds> + use<S> {
         (self.start..Seconds::MAX).step_by(self.width as usize).take(self.ring.len())
     }
 
     #[inline(always)]
-    fn bucket(&mut self, time: Seconds) -> (&mut Bucket, &mut Total) {
+    fn bucket(&mut self, time: Seconds) -> (&mut Bucket<S>, &mut Total<S>) {
         let slot = self.slot(time);
         if self.ring[slot].is_none() {
             self.close_before(slot);
@@ -51,15 +52,15 @@ impl Tier {
 }
 
 /// A bucket, with the total that it is part of.
-pub struct Moment<'a> {
-    bucket: &'a mut Bucket,
-    total: &'a mut Total,
+pub struct Moment<'a, S> {
+    bucket: &'a mut Bucket<S>,
+    total: &'a mut Total<S>,
     places: &'a mut Places,
 }
 
-impl Moment<'_> {
+impl<S: Sum> Moment<'_, S> {
     #[inline(always)]
-    pub fn add(&mut self, cell: Cell, amount: i64) {
+    pub fn add(&mut self, cell: Cell, amount: S) {
         if let Some(place) = cell.common_place() {
             self.bucket.common[place] += amount;
             self.total.common[place] += amount;
@@ -71,12 +72,12 @@ impl Moment<'_> {
     }
 }
 
-pub struct Timeline {
-    tiers: Vec<Tier>,
+pub struct Timeline<S = i64> {
+    tiers: Vec<Tier<S>>,
     pub places: Places,
 }
 
-impl Timeline {
+impl<S: Sum> Timeline<S> {
     pub fn new(lengths: &[Seconds], clock: Seconds) -> Self {
         let mut width = 1;
         let tier = |&length: &Seconds| {
@@ -92,7 +93,7 @@ impl Timeline {
 
     /// For a time up to the clock, if a window still holds it.
     #[inline(always)]
-    pub fn at(&mut self, time: Seconds) -> Option<Moment<'_>> {
+    pub fn at(&mut self, time: Seconds) -> Option<Moment<'_, S>> {
         let (bucket, total) = self.tiers.iter_mut().find(|tier| time >= tier.start)?.bucket(time);
         Some(Moment { bucket, total, places: &mut self.places })
     }
@@ -123,12 +124,12 @@ impl Timeline {
     }
 
     /// The total of each tier. A window is the sum of its own and those before it.
-    pub fn totals(&self) -> impl Iterator<Item = &Total> {
+    pub fn totals(&self) -> impl Iterator<Item = &Total<S>> {
         self.tiers.iter().map(|tier| &tier.total)
     }
 
     /// Every bucket, with the seconds that it covers.
-    pub fn buckets(&self, clock: Seconds) -> impl Iterator<Item = (RangeInclusive<Seconds>, &Bucket)> {
+    pub fn buckets(&self, clock: Seconds) -> impl Iterator<Item = (RangeInclusive<Seconds>, &Bucket<S>)> {
         let ends = std::iter::once(clock).chain(self.tiers.iter().map(|tier| tier.start.saturating_sub(1)));
         self.tiers.iter().zip(ends).flat_map(|(tier, end)| {
             tier.bucket_starts().filter_map(move |time| {
@@ -139,7 +140,7 @@ impl Timeline {
 
     /// By place, each cell that a window still holds.
     pub fn held_cells(&self) -> impl Iterator<Item = Option<Cell>> {
-        let is_held = |place| self.tiers.iter().any(|tier| tier.total.get(place) != 0);
+        let is_held = |place| self.tiers.iter().any(|tier| !tier.total.get(place).is_zero());
         self.places.cells().iter().enumerate().map(move |(place, &cell)| is_held(place).then_some(cell))
     }
 
@@ -149,9 +150,9 @@ impl Timeline {
     }
 
     pub fn bytes(&self) -> usize {
-        let of_tier = |tier: &Tier| {
+        let of_tier = |tier: &Tier<S>| {
             let buckets: usize = tier.ring.iter().flatten().map(|bucket| bucket.bytes()).sum();
-            buckets + size_of_val(&tier.ring[..]) + tier.total.placed.capacity() * size_of::<i64>()
+            buckets + size_of_val(&tier.ring[..]) + tier.total.placed.capacity() * size_of::<S>()
         };
         self.places.bytes() + self.tiers.iter().map(of_tier).sum::<usize>()
     }

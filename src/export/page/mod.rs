@@ -4,9 +4,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::alerts;
+use super::examples::Example;
 use super::figures::Figures;
 use super::json;
 use super::status::{Monitor, View};
+use crate::config::Task;
 use crate::detect::Verdict;
 use crate::diagnosis::Advice;
 use crate::engine::{Model, ModelVersion, Report, Seconds};
@@ -72,13 +74,22 @@ fn of_task(view: &View, selection: &Selection) -> Value {
             .then(|| [0.5, 0.99].map(|quantile| report.delays.value_at_quantile(quantile)).to_vec())
             .into();
         let verdict = |name| status.verdicts()?.get(name);
-        task["models"] =
-            report.versions().map(|(name, model)| of_model(report, name, model, verdict(name), window)).collect();
+        task["models"] = report
+            .versions()
+            .map(|(name, model)| of_model(view.task, report, name, model, verdict(name), window))
+            .collect();
     }
     task
 }
 
-fn of_model(report: &Report, name: &ModelVersion, model: &Model, verdict: Option<&Verdict>, window: usize) -> Value {
+fn of_model(
+    task: &Task,
+    report: &Report,
+    name: &ModelVersion,
+    model: &Model,
+    verdict: Option<&Verdict>,
+    window: usize,
+) -> Value {
     let figures = &Figures::of_windows(report, model, verdict)[window];
     let mut data = json::of_window(figures);
     if !figures.has_matrix() {
@@ -94,8 +105,15 @@ fn of_model(report: &Report, name: &ModelVersion, model: &Model, verdict: Option
         json!({ "name": alert.name(), "slices": slices })
     });
     data["alerts"] = open.collect();
+    data["examples"] = json!(Vec::from_iter(
+        model.mistakes.iter().take(MAX_ROWS).map(|mistake| Example::of(task, report, name, mistake))
+    ));
     let length = report.rules.windows[window].length;
-    data["trend"] = if figures.is_fair() { trend(model, report.clock, length, figures.is_whole()) } else { json!([]) };
+    data["trend"] = if figures.is_fair() && !model.sampling[window].lacks_a_class {
+        trend(figures, window, length)
+    } else {
+        json!([])
+    };
     data["curve"] = if figures.is_whole() { curve(&figures.scored) } else { json!([]) };
     data
 }
@@ -109,18 +127,26 @@ fn keep_weakest(rows: &mut Value) {
 }
 
 /// Overall recall and precision through the window. A point takes as long as its cases need.
-fn trend(model: &Model, clock: Seconds, length: Seconds, whole: bool) -> Value {
+fn trend(figures: &Figures, window: usize, length: Seconds) -> Value {
+    let (model, clock, whole) = (figures.model, figures.report.clock, figures.is_whole());
+    let (weights, unit) = figures.report.positive().map_or(([1.0; 2], 1.0), |positive| {
+        let classes = [positive, 1 - positive];
+        (
+            classes.map(|class| model.sampling[window].weight(class)),
+            classes.map(|class| figures.unit(positive, class)).into_iter().fold(0.0, f64::max),
+        )
+    });
     let from = clock.saturating_sub(length);
     // The clock is the slowest shard's, so others may have buckets past it.
     let recent =
         model.history.iter().rev().skip_while(|&&(start, _)| start > clock).take_while(|&&(start, _)| start >= from);
     let (mut points, mut counts, mut end) = (Vec::new(), ClassCounts::default(), clock);
-    for &(start, bucket) in recent {
-        counts = [counts, bucket].into_iter().sum();
-        if end - start >= length / TREND_POINTS && counts.actual() >= TREND_POINT_CASES {
+    for &(start, [hits, false_alarms, misses, _]) in recent {
+        counts = [counts, ClassCounts { hits, false_alarms, misses }.weighted(weights)].into_iter().sum();
+        if end - start >= length / TREND_POINTS && counts.actual() >= TREND_POINT_CASES * unit {
             let x = f64::from(start.midpoint(end) - from) / f64::from(length);
             points
-                .push(json!({ "x": x, "recall": counts.recall(), "precision": counts.precision().filter(|_| whole) }));
+                .push(json!({ "x": x, "recall": counts.recall(), "precision": counts.precision().filter(|_| whole && figures.report.positive().is_some()) }));
             (counts, end) = (ClassCounts::default(), start);
         }
     }

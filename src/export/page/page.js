@@ -2,7 +2,7 @@ const REFRESH_MS = 2000;
 const MAX_CARDS = 24;
 
 const share = (value) => (value === undefined || value === null ? "–" : value.toFixed(3));
-const count = (value) => value.toLocaleString("en-US");
+const count = (value) => value.toLocaleString("en-US", { maximumFractionDigits: value < 1000 ? 2 : 0 });
 const panel = (title, content, kind = "") => html("div", { class: kind }, html("h4", {}, title), content);
 
 function span(seconds) {
@@ -38,9 +38,21 @@ function headline({ metrics, baseline }, binary) {
     tile(binary ? "Precision" : "Macro precision", "precision", bounds("precision"), usual("precision")),
     tile(binary ? "F1" : "Macro F1", "f1", `MCC ${share(metrics.mcc)}`),
     tile("Balanced accuracy", "balanced_accuracy", `plain accuracy ${share(metrics.accuracy)}`),
+    "amount_recall" in metrics && tile("Recall by amount", "amount_recall", `precision ${share(metrics.amount_precision)}`, "cost" in metrics && `mistakes cost ${count(metrics.cost)}`),
     "projected_recall" in metrics && metrics.label_maturity < 0.9 &&
       tile("Projected recall", "projected_recall", bounds("projected_recall"), `${Math.round(100 * metrics.label_maturity)}% of misses known`),
     "estimated_recall" in metrics && tile("Estimated recall", "estimated_recall", "from scores, before outcomes"));
+}
+
+function examples(rows) {
+  const cells = (row) => [
+    new Date(1000 * row.time).toLocaleString(),
+    row.kind === "mistake" ? `${row.actual} as ${row.predicted}` : row.kind.replace("_", " "),
+    share(row.score),
+    Object.values(row.segments).join(", "),
+    `${row.topic}, partition ${row.partition}, offset ${row.offset}`,
+  ];
+  return panel("Recent mistakes; `streameval examples` gives their ids", list(["predicted at", "", "score", "segments", "record"], rows.map(cells), "text"), "rejections");
 }
 
 function card(model, task) {
@@ -55,14 +67,15 @@ function card(model, task) {
     model.alerts.map((alert) => html("p", { class: "problem" }, `${alert.name}. ${alert.slices.join(". ")}.`)),
     headline(model, binary),
     model.metrics.pairs > 0 && html("div", { class: "panels" },
-      panel(legend, trendChart({ ...model, trend: model.trend.map((point) => (binary ? point : { ...point, precision: null })) }, task.window), "wide"),
+      panel(legend, trendChart(model, task.window), "wide"),
       model.confusion && panel("Actual (rows) by predicted", matrix(model)),
       model.curve.length > 1 && [
         panel(`ROC, area ${share(model.metrics.roc_auc)}`, rocChart(model)),
         panel(`Precision-recall, area ${share(model.metrics.average_precision)}`, precisionRecallChart(model)),
       ],
       !binary && panel(model.confusion ? "Classes" : "Weakest classes", list(["", "recall", "precision"], model.classes.map((row) => [row.class, ...scores(row)]))),
-      model.segments.length > 0 && panel("Segments, weakest first", list(["", "recall", "precision"], model.segments.map((row) => [`${row.segment} ${row.value}`, ...scores(row)])))));
+      model.segments.length > 0 && panel("Segments, weakest first", list(["", "recall", "precision"], model.segments.map((row) => [`${row.segment} ${row.value}`, ...scores(row)]))),
+      model.examples.length > 0 && examples(model.examples)));
 }
 
 function pipeline({ events, delay, lag, rejections }) {

@@ -28,8 +28,11 @@ pub fn write(out: &mut Exposition, task: &str, report: &Report, verdicts: Option
     let mut writer = Writer { out, report, classes };
     for (name, model) in report.versions() {
         let labels = version_labels(task, name);
-        for figures in Figures::of_windows(report, model, verdicts.and_then(|verdicts| verdicts.get(name))) {
-            writer.window(&(labels.clone() + &label("window", figures.window)), &figures);
+        let windows = Figures::of_windows(report, model, verdicts.and_then(|verdicts| verdicts.get(name)));
+        let selective = windows.last().and_then(|longest| report.selectivity(model, &longest.scored));
+        writer.out.add("outcomes_selective", &[&labels], f64::from(selective.is_some()));
+        for figures in &windows {
+            writer.window(&(labels.clone() + &label("window", figures.window)), figures);
         }
     }
 }
@@ -40,7 +43,7 @@ fn cells(counts: ClassCounts) -> [(&'static str, f64); 3] {
 
 impl Writer<'_> {
     fn window(&mut self, labels: &str, figures: &Figures) {
-        let counts = figures.counts;
+        let (counts, weighted) = (figures.counts, figures.weighted);
         for (metric, value) in figures.all() {
             self.out.add(metric, &[labels], value);
         }
@@ -50,20 +53,21 @@ impl Writer<'_> {
             for (metric, value) in figures.of_class(class) {
                 self.out.add(metric, &[labels, class_label], value);
             }
-            for (cell, pairs) in cells(counts.confusion.class(class)) {
+            for (cell, pairs) in cells(weighted.confusion.class(class)) {
                 self.out.add("class_pairs", &[labels, class_label, cell], pairs);
             }
             let predicted = counts.predictions.get(&class).copied().unwrap_or(0.0);
             self.out.add("predictions", &[labels, class_label], predicted);
             self.out.add("predicted_ratio", &[labels, class_label], ratio(predicted, made));
         }
-        self.matrix("confusion", labels, figures, &counts.confusion);
-        for (key, confusion) in &counts.segments {
+        self.matrix("confusion", labels, figures, &weighted.confusion);
+        figures.amounts.iter().for_each(|amounts| self.matrix("amount_confusion", labels, figures, amounts));
+        for (key, pairs, confusion) in figures.segments() {
             let labels = [labels, &self.segment_labels(key)].concat();
             for (metric, (_, value)) in SEGMENT_HEADLINE.into_iter().zip(figures.headline(confusion)) {
                 self.out.add(metric, &[&labels], value);
             }
-            self.out.add("segment_pairs", &[&labels], confusion.pairs());
+            self.out.add("segment_pairs", &[&labels], pairs);
             if figures.model.classes.len() <= SEGMENT_MATRIX_CLASSES {
                 self.matrix("segment_confusion", &labels, figures, confusion);
             }

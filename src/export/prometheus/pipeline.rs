@@ -76,15 +76,18 @@ pub fn write(out: &mut Exposition, task: &str, view: &View) {
             status.restored().map(|shard| shard.lost_records[index]).sum::<u64>() as f64,
         );
     }
-    for stream in Stream::ALL.into_iter().filter(|&stream| !view.task.source(stream).topic.is_empty()) {
-        let labels = [task, &label("stream", stream.name())];
+    for source in view.task.sources_in_kafka() {
+        let (labels, number) = (
+            [task, &label("stream", source.stream().name()), &label("topic", &source.topic)],
+            usize::from(source.number),
+        );
         out.add(
             "last_event_timestamp_seconds",
             &labels,
-            highest(&|shard| Some(shard.feeds[stream as usize]?.0.into())),
+            highest(&|shard| Some(shard.sources[number].silence?.0.into())),
         );
-        let watermark = status.restored().map(|shard| shard.watermarks[stream as usize]).min();
+        let watermark = status.restored().map(|shard| shard.sources[number].watermark).min();
         out.add("watermark_timestamp_seconds", &labels, watermark.filter(|&time| time > 0).map(f64::from));
-        out.add("normal_silence_seconds", &labels, highest(&|shard| Some(shard.feeds[stream as usize]?.1.into())));
+        out.add("normal_silence_seconds", &labels, highest(&|shard| Some(shard.sources[number].silence?.1.into())));
     }
 }

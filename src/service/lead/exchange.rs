@@ -43,8 +43,11 @@ pub struct Exchange {
 
 /// The settings that summaries must share to add up. They differ for a while in a rolling deploy.
 fn layout(task: &Task) -> String {
-    let rules = &task.rules;
-    format!("{:?}", (rules.window_lengths(), &rules.segments, &rules.classes, &rules.positive, &rules.thresholds))
+    let (rules, topics) = (&task.rules, Vec::from_iter(task.sources().map(|source| &source.topic)));
+    format!(
+        "{:?}",
+        (rules.window_lengths(), &rules.segments, &rules.classes, &rules.positive, &rules.thresholds, topics)
+    )
 }
 
 impl Exchange {

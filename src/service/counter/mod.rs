@@ -1,21 +1,17 @@
 //! What a shard does with records and with the passing of time. It has no I/O and reads no clock,
 //! so a simulation can drive it.
 
+mod sealing;
+
 use anyhow::Result;
 
 use crate::config::{Field, Task};
 use crate::decode::{Decoder, Envelope, Feed};
-use crate::detect::ShardMinutes;
-use crate::engine::{Arrival, Engine, FUTURE_SLACK, Minute, Rejection, Seconds, Stream};
-use crate::progress::{Cursor, HostTime, Present, Progress, SETTLE, TopicProgress};
+use crate::engine::{Arrival, Engine, FUTURE_SLACK, Rejection, Seconds, Stream};
+use crate::progress::{Cursor, HostTime, Present, Progress, TopicProgress};
 
 /// A clock that is less far ahead of the present waits for it, instead of being set back.
 const REWIND_FROM: Seconds = 60;
-
-/// How long a minute of a live feed stays open for stragglers.
-const LIVE_GRACE: Seconds = 10;
-/// With more minutes open than this, a shard is still working through the past.
-const CURRENT_MINUTES: Minute = 3;
 
 /// A Kafka record.
 pub trait Logged: Envelope {
@@ -31,12 +27,20 @@ pub struct Counter {
     host: HostTime,
     /// The latest Kafka time of a record that was not in the future.
     newest_record: Seconds,
+    /// By the number of a source: its topic's position, if it has one.
+    topics: Vec<Option<usize>>,
+    /// Likewise, whether it is a source of outcomes that is no longer waited for.
+    quiet: Vec<bool>,
 }
 
 impl Counter {
-    pub fn new(task: &Task, mut engine: Engine, progress: Progress, host: HostTime) -> Self {
+    pub fn new(task: &Task, mut engine: Engine, mut progress: Progress, host: HostTime) -> Self {
         engine.keep_minutes();
-        Self { task: task.clone(), present: Present::new(host, progress.now), engine, progress, host, newest_record: 0 }
+        progress.fit_sources(task, engine.clock());
+        let topics =
+            task.sources().map(|source| task.topics().iter().position(|&(topic, _)| topic == source.topic)).collect();
+        let (present, quiet) = (Present::new(host, progress.now), vec![false; progress.sources.len()]);
+        Self { task: task.clone(), present, engine, progress, host, newest_record: 0, topics, quiet }
     }
 
     pub fn now(&self) -> Seconds {
@@ -66,14 +70,20 @@ impl Counter {
             let (Self { engine, progress, .. }, offset) = (&mut *self, record.offset());
             let mut own_time = None;
             let mut feed = Feed {
-                arrival: Arrival { now: present, wall, kept_from: time.unwrap_or(0).max(engine.clock()) },
+                arrival: Arrival {
+                    now: present,
+                    wall,
+                    kept_from: time.unwrap_or(0).max(engine.clock()),
+                    position: Some((partition, offset)),
+                },
                 engine,
-                on_used: |stream: Stream, at: Seconds| {
-                    own_time = Some(at.min(now));
-                    progress.watermarks[stream as usize].note(at.min(now));
+                on_used: |source: u8, at: Seconds| {
+                    let source = &mut progress.sources[usize::from(source)];
+                    (own_time, source.events) = (Some(at.min(now)), source.events + 1);
+                    source.watermark.note(at.min(now));
                     // Only for what was there before reading began is Kafka's time the better guess.
                     let read_at = if offset < cursor.first_end { time.unwrap_or(at.min(now)) } else { present };
-                    progress.activity[stream as usize].note(read_at);
+                    source.activity.note(read_at);
                 },
                 on_rejected: |stream, rejection, field: Option<&_>| on_rejected(offset, stream, rejection, field),
             };
@@ -113,41 +123,39 @@ impl Counter {
     /// Kafka's time or the event's own, nothing is missing.
     fn close_gap(&mut self, topic: usize, time: Seconds, own_time: Option<Seconds>) {
         let is_imported = Some(time.min(own_time.unwrap_or(time))) <= self.progress.outcomes_imported_until;
-        if !is_imported
-            && self.task.rules.default_outcome.is_some()
-            && self.task.topics()[topic].1.contains(&Stream::Outcomes)
-        {
+        if !is_imported && self.task.rules.default_outcome.is_some() && self.topics[1..].contains(&Some(topic)) {
             self.engine.lose_outcomes_until(time);
         }
     }
 
     /// Takes note of outcomes that other shards read, since the watermark belongs to the whole topic.
-    pub fn note_other_outcomes(&mut self, times: impl Iterator<Item = Seconds>) {
-        let now = self.now();
-        times.for_each(|at| self.progress.watermarks[Stream::Outcomes as usize].note(at.min(now)));
+    pub fn note_other_outcome(&mut self, source: u8, at: Seconds) {
+        let (now, source) = (self.now(), &mut self.progress.sources[usize::from(source)]);
+        source.watermark.note(at.min(now));
+        source.events = source.events.max(1);
     }
 
     /// Moves the watermarks and the clock. Kafka has been `silent_for` this long, and nobody knows
     /// what is unread from that time.
     pub fn tick(&mut self, host: HostTime, silent_for: Seconds) {
-        self.host = host;
+        let is_new_second = std::mem::replace(&mut self.host, host).uptime != host.uptime;
         self.engine.pack_minutes();
-        let own_times = self.progress.watermarks.iter().filter_map(|watermark| watermark.newest());
+        let own_times = self.progress.sources.iter().filter_map(|source| source.watermark.newest());
         self.present.update(host, own_times.fold(self.newest_record, Seconds::max));
         self.progress.now = self.now();
         if self.progress.topics.iter().any(|topic| topic.cursors.is_empty()) || self.engine.is_stalled() {
             return;
         }
         self.move_watermarks();
+        if is_new_second && self.task.outcomes.len() > 1 {
+            (1..self.quiet.len()).for_each(|number| self.quiet[number] = self.progress.is_quiet(number));
+        }
 
-        let known_until = self.task.counts_silence().then(|| self.watermark(Stream::Outcomes));
+        let known_until = self.task.counts_silence().then(|| self.lowest_watermark(false).unwrap_or(0));
         let backlogs = self.progress.topics.iter().filter_map(TopicProgress::backlog_time);
         let clock = backlogs.chain(known_until).fold(self.now().saturating_sub(silent_for), Seconds::min);
-        let first_outcome_at = self.progress.watermarks[Stream::Outcomes as usize].earliest();
-        if let Some(first_outcome_at) = first_outcome_at.filter(|_| self.task.counts_silence() && clock > 0)
-            && !std::mem::replace(&mut self.progress.outcomes_begun, true)
-        {
-            self.engine.begin_outcomes_at(first_outcome_at);
+        if let Some(known_until) = known_until.filter(|_| clock > 0) {
+            self.bound_defaults(known_until);
         }
         if self.engine.clock() > self.now() + REWIND_FROM {
             self.engine.rewind(self.now());
@@ -158,60 +166,53 @@ impl Counter {
         }
     }
 
-    fn move_watermarks(&mut self) {
-        let Progress { topics, watermarks, .. } = &mut self.progress;
-        self.engine.take_missed_waits().for_each(|at| watermarks[Stream::Outcomes as usize].note_effect(at));
-        for (topic, (_, streams)) in topics.iter().zip(self.task.topics()) {
-            streams.iter().for_each(|&stream| topic.advance(&mut watermarks[stream as usize], self.host.uptime));
+    /// Of the sources of outcomes that are quiet, or of the others.
+    fn lowest_watermark(&self, of_quiet: bool) -> Option<Seconds> {
+        let sources = self.progress.sources.iter().zip(&self.quiet).skip(1);
+        sources.filter(|&(_, &is_quiet)| is_quiet == of_quiet).map(|(source, _)| source.watermark.time()).min()
+    }
+
+    /// Silence is no outcome before a source began, nor after it has gone quiet. The sources that are
+    /// not quiet are `known_until` this time.
+    fn bound_defaults(&mut self, known_until: Seconds) {
+        for source in &mut self.progress.sources[1..] {
+            if let Some(first_outcome_at) = source.watermark.earliest().filter(|_| source.watermark.time() > 0)
+                && !std::mem::replace(&mut source.has_begun, true)
+            {
+                self.engine.begin_outcomes_at(first_outcome_at);
+            }
+        }
+        let (heard_until, before) = (self.lowest_watermark(true).unwrap_or(Seconds::MAX), self.engine.heard_until());
+        // A source that is back has first to catch up with the clock.
+        if heard_until < before || (heard_until > before && known_until >= self.engine.clock()) {
+            self.engine.hear_until(heard_until);
         }
     }
 
-    pub fn watermark(&self, stream: Stream) -> Seconds {
-        self.progress.watermarks[stream as usize].time()
+    fn move_watermarks(&mut self) {
+        let Progress { topics, sources, .. } = &mut self.progress;
+        for (position, at) in self.engine.take_missed_waits() {
+            sources.get_mut(1 + usize::from(position)).into_iter().for_each(|source| source.watermark.note_effect(at));
+        }
+        for (source, topic) in sources.iter_mut().zip(&self.topics) {
+            topic.iter().for_each(|&topic| topics[topic].advance(&mut source.watermark, self.host.uptime));
+        }
     }
 
-    /// Where predictions bring their own outcomes, a feed of them that never began is not waited for.
-    pub fn expects(&self, stream: Stream) -> bool {
-        !self.task.source(stream).topic.is_empty()
-            && (self.progress.watermarks[stream as usize].newest().is_some() || !self.engine.has_used(Stream::Outcomes))
+    pub fn is_quiet(&self, source: usize) -> bool {
+        self.quiet[source]
+    }
+
+    /// Where outcomes come in another way, a source of them that never began is not waited for.
+    pub fn expects(&self, source: usize) -> bool {
+        self.topics[source].is_some()
+            && (self.progress.sources[source].events > 0 || !self.engine.has_used(Stream::Outcomes))
     }
 
     pub fn expire_some(&mut self) {
-        let expected = Stream::ALL.into_iter().filter(|&stream| self.expects(stream));
-        self.engine.expire_some(expected.map(|stream| self.watermark(stream)).min().unwrap_or(0));
-    }
-
-    /// Seals the minutes that have been read, and returns by stream all that the detector may need.
-    pub fn seal(&mut self) -> [ShardMinutes; 2] {
-        let predictions @ (predictions_until, predictions_idle) = self.read_minutes(Stream::Predictions);
-        let labels = match self.read_minutes(Stream::Outcomes) {
-            _ if !self.expects(Stream::Outcomes) => predictions,
-            // A label also needs its prediction to have been read.
-            (until, _) if !predictions_idle && predictions_until < until => predictions,
-            outcomes => outcomes,
-        };
-        [(Stream::Predictions, predictions), (Stream::Outcomes, labels)].map(|(stream, (until, is_idle))| {
-            self.engine.seal(stream, until);
-            let newest = self.progress.watermarks[stream as usize].newest().unwrap_or(0);
-            let is_current = until > 0 && newest / 60 <= until + CURRENT_MINUTES;
-            ShardMinutes { sealed: self.engine.sealed(stream).clone(), is_idle, is_current: is_idle || is_current }
-        })
-    }
-
-    /// The minute before which a stream has been read, and whether it has no later event.
-    fn read_minutes(&self, stream: Stream) -> (Minute, bool) {
-        let watermark = &self.progress.watermarks[stream as usize];
-        let (time, newest) = (watermark.time(), watermark.newest());
-        match newest {
-            _ if !self.is_caught_up() => (time / 60, false),
-            None => (0, true),
-            Some(newest) if time >= newest => (newest / 60 + 1, true),
-            // A watermark that keeps pace shows that no backlog is draining. Only silence has to wait for it.
-            Some(newest) if time + SETTLE * 4 / 3 >= self.now() && !self.task.counts_silence() => {
-                (newest.min(self.now() - LIVE_GRACE).max(time) / 60, false)
-            }
-            Some(_) => (time / 60, false),
-        }
+        let expected = (0..self.topics.len()).filter(|&source| self.expects(source));
+        self.engine
+            .expire_some(expected.map(|source| self.progress.sources[source].watermark.time()).min().unwrap_or(0));
     }
 
     pub fn is_caught_up(&self) -> bool {
