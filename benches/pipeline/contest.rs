@@ -150,7 +150,14 @@ impl Run {
             cpu_seconds: usage.cpu_seconds(),
             peak_bytes: usage.memory_bytes("VmHWM"),
         };
-        check_totals(&self.service.scrape(), totals, tasks);
+        let metrics = self.service.scrape();
+        if self.config.contains("weight = ") {
+            // The workload knows only the unweighted counts.
+            let found = ["events_total", r#"pairs{window="7d"}"#].map(|selector| metrics.sum(selector) as u64);
+            assert_eq!(found, [totals.events, totals.pairs]);
+        } else {
+            check_totals(&metrics, totals, tasks);
+        }
         pass
     }
 }

@@ -18,8 +18,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Benchmark = (&'static str, fn(&Broker));
 
-const BENCHMARKS: [Benchmark; 14] = [
+const BENCHMARKS: [Benchmark; 15] = [
     ("features", rates::features),
+    ("weights", rates::weights),
     ("checkpoints", rates::checkpoints),
     ("peers", rates::peers),
     ("disk", disk::disk),

@@ -22,6 +22,7 @@ impl ProgressFormat1 {
         let Self { cluster, topics, id_fields, offsets_passed, activity, lost_at, misplaced_at } = self;
         let newest = activity.each_ref().map(|stream| stream.newest);
         let source = |activity: Activity| SourceProgress {
+            recovered_at: 0,
             topic: String::new(),
             watermark: activity.newest.map(|newest| Watermark::at(newest.min(clock))).unwrap_or_default(),
             events: activity.newest.is_some().into(),

@@ -16,6 +16,8 @@ pub struct SourceProgress {
     pub events: u64,
     /// Whether the engine has been told when its outcomes began.
     pub has_begun: bool,
+    /// When it had caught up after it was last quiet. Until it has, the latest time.
+    pub recovered_at: Seconds,
 }
 
 impl Progress {

@@ -24,12 +24,7 @@ impl Counter {
             Some(outcomes @ (until, _)) if predictions_idle || predictions_until >= until => outcomes,
             _ => predictions,
         };
-        if (1..self.quiet.len()).any(|source| self.quiet[source] && self.progress.is_major(source)) {
-            self.engine.mark_incomplete(labels.0, Measure::Recall);
-            self.engine.mark_incomplete(labels.0, Measure::Precision);
-        } else if self.engine.heard_until() < Seconds::MAX {
-            self.engine.mark_incomplete(labels.0, Measure::Precision);
-        }
+        self.mark_gaps(labels.0);
         [(Stream::Predictions, predictions), (Stream::Outcomes, labels)].map(|(stream, (until, is_idle))| {
             self.engine.seal(stream, until);
             let (predictions, outcomes) = self.progress.sources.split_at(1);
@@ -38,6 +33,29 @@ impl Counter {
             let is_current = until > 0 && newest.unwrap_or(0) / 60 <= until + CURRENT_MINUTES;
             ShardMinutes { sealed: self.engine.sealed(stream).clone(), is_idle, is_current: is_idle || is_current }
         })
+    }
+
+    /// The labels lack a quiet source's outcomes and the defaults, and on its return they have its
+    /// backlog without the rest.
+    fn mark_gaps(&mut self, until: Minute) {
+        let is_whole = self.is_caught_up() && self.engine.heard_until() == Seconds::MAX;
+        for number in 1..self.quiet.len() {
+            let (now, is_major) = (self.now(), self.progress.is_major(number));
+            let recovered_at = &mut self.progress.sources[number].recovered_at;
+            if self.quiet[number] {
+                *recovered_at = Seconds::MAX;
+            } else if is_whole {
+                *recovered_at = now.min(*recovered_at);
+            }
+            // The first open minute, which takes the backlog, may be the next one.
+            let until = until.min(*recovered_at / 60 + 2);
+            if is_major {
+                self.engine.mark_incomplete(until, Measure::Recall);
+            }
+            if is_major || self.task.rules.default_outcome.is_some() {
+                self.engine.mark_incomplete(until, Measure::Precision);
+            }
+        }
     }
 
     /// `None` if no source of outcomes is expected.
