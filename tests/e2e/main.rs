@@ -9,6 +9,7 @@ mod feeds;
 mod fetching;
 mod import;
 mod install;
+mod labels;
 mod monitoring;
 mod peers;
 mod replicas;

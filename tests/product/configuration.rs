@@ -31,6 +31,13 @@ fn a_bad_setting_is_named_with_its_mend() {
         ("predictions.prediction = '$item'", "tasks.t.predictions.each: set it"),
         ("predictions.format = 'avro'", "tasks.t.predictions.format: it needs schema_registry.url"),
         ("outcomes.model = 'm'", "tasks.t.outcomes.model: outcomes have no such field"),
+        ("outcomes.amount = 'eur'", "tasks.t.outcomes.amount: outcomes have no such"),
+        ("predictions.retract = { a = 1 }", "tasks.t.predictions.retract: predictions have no such"),
+        ("costs = { false_positive = 1, false_negative = 'amount' }", "needs predictions.amount"),
+        ("sampled_outcomes = true\nwait = '1h'\ndefault_outcome = 0", "tasks.t.sampled_outcomes: it needs a real"),
+        ("outcomes = [{ topic = 'a' }, { topic = 'a' }]", "tasks.t.outcomes[1].topic: \"a\" is another source's"),
+        ("outcomes = [{ topic = 'a' }, { topic = 'b', idd = 'x' }]", "did you mean `id`?"),
+        ("outcomes.ignore = [{ from = '2026-03-02', to = '2026-03-01' }]", "tasks.t.outcomes.ignore: "),
         ("outcomes.outcome = { value = 2 }", "tasks.t.outcomes.outcome: \"2\" is not among"),
     ] {
         let error = refusal(&format!("[tasks.t]\n{setting}"), &[]);

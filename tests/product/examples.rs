@@ -83,11 +83,36 @@ fn debezium() {
 #[test]
 fn chargebacks() {
     let mut pipeline = example("chargebacks");
-    for id in ["p1", "p2"] {
-        pipeline.predict(format!(r#"{{"payment_id":"{id}","model":"gbm","version":"v3","risk":0.93,"country":"DE"}}"#));
+    let (allowed, let_through) = (r#""risk":0.1,"action":"allow""#, r#""risk":0.9,"action":"allow","weight":50"#);
+    for (id, fields) in
+        [allowed, allowed, r#""risk":0.9,"action":"block""#, let_through, let_through].iter().enumerate()
+    {
+        pipeline.predict(format!(r#"{{"payment_id":{id},"model":"gbm","amount":10,"country":"DE",{fields}}}"#));
     }
-    pipeline.resolve(r#"{"payment_id":"p1","reason":"stolen card"}"#).engine.advance(NOW + 30 * 86_400);
-    assert_one_of_two_right(&mut pipeline, "gbm", 0.0);
+    for (id, status) in [(3, "opened"), (4, "opened"), (4, "reversed")] {
+        pipeline.resolve(format!(r#"{{"payment_id":{id},"status":"{status}"}}"#));
+    }
+    pipeline.send_to(2, r#"{"payment_id":0,"verdict":"fraud"}"#).engine.advance(NOW + 30 * 86_400);
+    let metrics = pipeline.metrics();
+    let figures =
+        ["pairs", "recall", "precision", "cost"].map(|name| metrics.sum(&format!(r#"{name}{{window="24h"}}"#)));
+    assert_eq!(figures, [4.0, 50.0 / 51.0, 0.5, 50.0 * 5.0 + 10.0]);
+}
+
+#[test]
+fn moderation() {
+    let mut pipeline = example("moderation");
+    for id in 0..101 {
+        pipeline
+            .predict(format!(r#"{{"post_id":{id},"p_abuse":{},"language":"de"}}"#, if id == 0 { 0.9 } else { 0.1 }));
+    }
+    for (id, queue, decision) in
+        [(0, "flagged", "abuse"), (1, "audit", "abuse"), (2, "audit", "fine"), (3, "reported", "abuse")]
+    {
+        pipeline.resolve(format!(r#"{{"post_id":{id},"queue":"{queue}","decision":"{decision}"}}"#));
+    }
+    pipeline.engine.advance(NOW + 2 * 86_400);
+    assert_eq!(pipeline.metrics().get(r#"recall{window="24h"}"#), Some(1.0 / 51.0));
 }
 
 #[test]

@@ -76,10 +76,19 @@ impl Pipeline {
     }
 
     pub fn try_send(&mut self, stream: Stream, payload: Option<&[u8]>, envelope: &Kafka) -> anyhow::Result<()> {
+        self.decode((stream as usize).min(self.decoders.len() - 1), payload, envelope)
+    }
+
+    /// By the topic's position, for a task with several sources.
+    pub fn send_to(&mut self, topic: usize, payload: &str) -> &mut Self {
+        self.decode(topic, Some(payload.as_bytes()), &Kafka::default()).unwrap();
+        self
+    }
+
+    fn decode(&mut self, topic: usize, payload: Option<&[u8]>, envelope: &Kafka) -> anyhow::Result<()> {
         let arrival = Arrival::at(NOW.max(self.engine.clock()));
         let mut feed =
             Feed { engine: &mut self.engine, arrival, on_used: |_, _| (), on_rejected: |_, _, _: Option<&_>| () };
-        let topic = (stream as usize).min(self.decoders.len() - 1);
         self.decoders[topic].decode(payload, envelope, &mut feed)
     }
 

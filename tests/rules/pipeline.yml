@@ -182,6 +182,23 @@ tests:
             exp_annotations:
               summary: No outcome for bad in 2h 0m 0s
 
+  - name: one source of outcomes stops, while the other goes on
+    interval: 1m
+    input_series:
+      - { series: 'streameval_shards{task="bad"}', values: 1x120 }
+      - { series: 'streameval_shard_caught_up{task="bad",shard="0"}', values: 1x120 }
+      - { series: 'streameval_last_event_timestamp_seconds{task="bad",stream="outcomes",topic="reviews"}', values: 0x120 }
+      - { series: 'streameval_last_event_timestamp_seconds{task="bad",stream="outcomes",topic="reports"}', values: 0+60x120 }
+      - { series: 'streameval_normal_silence_seconds{task="bad",stream="outcomes",topic="reviews"}', values: 600x120 }
+      - { series: 'streameval_normal_silence_seconds{task="bad",stream="outcomes",topic="reports"}', values: 108000x120 }
+    alert_rule_test:
+      - alertname: OutcomesStopped
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: { task: bad, stream: outcomes, topic: reviews, severity: critical, cause: pipeline }
+            exp_annotations:
+              summary: No outcome for bad from reviews in 2h 0m 0s
+
   - name: no stream has stopped while a shard catches up or has no owner
     interval: 1m
     input_series:
@@ -346,3 +363,19 @@ tests:
           - exp_labels: { task: bad, severity: warning, cause: configuration }
             exp_annotations:
               summary: Every outcome of bad is positive, and it has no default_outcome
+
+  - name: outcomes are selective for two versions, which makes one warning
+    interval: 1m
+    input_series:
+      - { series: 'streameval_outcomes_selective{task="bad",model="m",version="1"}', values: 1x20 }
+      - { series: 'streameval_outcomes_selective{task="bad",model="m",version="2"}', values: 1x20 }
+      - { series: 'streameval_outcomes_selective{task="good",model="m",version="1"}', values: 1x5 0x15 }
+    alert_rule_test:
+      - alertname: OutcomesSelective
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: { task: bad, severity: warning, cause: configuration }
+            exp_annotations:
+              summary: >-
+                The outcomes of bad are selective, so its figures mislead. Set sampled_outcomes,
+                a weight or predictions.unobservable; the status page says which.

@@ -5,8 +5,8 @@ groups:
       # A stream is known to be silent only once every shard has been read to its end.
       - record: stream:streameval_overdue:seconds
         expr: |
-          time() - max by (task, stream) (streameval_last_event_timestamp_seconds)
-          > max by (task, stream) (streameval_normal_silence_seconds)
+          time() - max by (task, stream, topic) (streameval_last_event_timestamp_seconds)
+          > max by (task, stream, topic) (streameval_normal_silence_seconds)
           and on (task) count by (task) (min by (task, shard) (streameval_shard_caught_up) == 1) == max by (task) (streameval_shards)
       - record: task:streameval_matches_per_outcome:ratio30m
         expr: |
@@ -64,7 +64,7 @@ groups:
         expr: stream:streameval_overdue:seconds{stream="outcomes"}
         labels: *pipeline_fault
         annotations:
-          summary: "No outcome for {{ $labels.task }} in {{ $value | humanizeDuration }}"
+          summary: "No outcome for {{ $labels.task }}{{ with $labels.topic }} from {{ . }}{{ end }} in {{ $value | humanizeDuration }}"
       # Many tasks get outcomes for ids that no model scored, so only a collapse or a fall counts.
       - alert: IdsNotMatching
         expr: |
@@ -82,7 +82,7 @@ groups:
           summary: "The topics of {{ $labels.task }} are not co-partitioned, so its scores are withheld"
       - alert: RecordsRejected
         expr: |
-          (sum by (task, stream) (increase(streameval_rejected_total{reason!="limit"}[10m])) >= 10)
+          (sum by (task, stream) (increase(streameval_rejected_total{reason!~"limit|bad_amount"}[10m])) >= 10)
           / sum by (task, stream) (increase(streameval_events_total{result!="filtered"}[10m])) > 0.05
         for: 5m
         labels: *pipeline_fault
@@ -138,3 +138,11 @@ groups:
         labels: *setting_fault
         annotations:
           summary: "Every outcome of {{ $labels.task }} is positive, and it has no default_outcome"
+      - alert: OutcomesSelective
+        expr: max by (task) (streameval_outcomes_selective) == 1
+        for: 15m
+        labels: *setting_fault
+        annotations:
+          summary: >-
+            The outcomes of {{ $labels.task }} are selective, so its figures mislead. Set sampled_outcomes,
+            a weight or predictions.unobservable; the status page says which.
