@@ -164,6 +164,8 @@ fn offer(engine: &mut Engine, number: u64, at: Seconds, is_prediction: bool) {
     let class = |is_positive: bool| if is_positive { &b"1"[..] } else { b"0" };
     let prediction = Prediction {
         amount: None,
+        ranking: &[],
+        labels: 0,
         is_unobservable: false,
         model: b"old",
         version: [b"v0", b"v1"][rng.usize(..2)],
@@ -173,6 +175,7 @@ fn offer(engine: &mut Engine, number: u64, at: Seconds, is_prediction: bool) {
     };
     let event = Event {
         is_retraction: false,
+        outcome_labels: 0,
         weight: None,
         source: (!is_prediction).into(),
         item: 0,

@@ -18,9 +18,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Benchmark = (&'static str, fn(&Broker));
 
-const BENCHMARKS: [Benchmark; 15] = [
+const BENCHMARKS: [Benchmark; 16] = [
     ("features", rates::features),
     ("weights", rates::weights),
+    ("vectors", rates::vectors),
     ("checkpoints", rates::checkpoints),
     ("peers", rates::peers),
     ("disk", disk::disk),

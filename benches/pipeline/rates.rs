@@ -59,6 +59,16 @@ pub fn weights(broker: &Broker) {
     compare("Weights and money", rounds(), &contestants);
 }
 
+pub fn vectors(broker: &Broker) {
+    let usual = |name| Workload::new(name, IDS / 5);
+    let vector = Workload { classes: 100, vector: true, batch: 500, ..usual("vector") };
+    let shapes = [
+        ("The usual shape", usual("plain"), 1, ""),
+        ("100 scores in each prediction", vector, 1, "predictions.scores = 'scores'"),
+    ];
+    each_shape("Vectors of scores", broker, "", &shapes);
+}
+
 /// Long enough for checkpoints to come at their own pace, with ten million ids under steady expiry.
 pub fn checkpoints(broker: &Broker) {
     let workload = Workload { seconds: 7500, ..Workload::new("long", IDS * 5 / 2) };

@@ -41,6 +41,8 @@ pub struct Workload {
     pub shuffled: bool,
     /// For JSON: an amount and an action in each prediction, and weights for the few that are let through.
     pub stakes: bool,
+    /// For JSON: a score for each class in each prediction.
+    pub vector: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -82,6 +84,7 @@ impl Workload {
             dates: false,
             shuffled: false,
             stakes: false,
+            vector: false,
         }
     }
 
@@ -154,7 +157,13 @@ impl Workload {
                 };
                 let stakes =
                     format!(r#""action":"{action}","weight":{weight},"eur":{:.2},"#, (4.0 * case.delay_share).exp());
-                let features = features + if self.stakes { &stakes } else { "" };
+                let mut features = features + if self.stakes { &stakes } else { "" };
+                if self.vector {
+                    let mut rng = fastrand::Rng::with_seed(ms);
+                    let score = |class| if class == u64::from(*predicted) { 0.6 } else { rng.f64() * 0.006 };
+                    let scores = (0..u64::from(self.classes)).map(score).map(|score| format!("{score:.6}"));
+                    features += &format!(r#""scores":[{}],"#, Vec::from_iter(scores).join(","));
+                }
                 self.json(&format!(r#""id":"{id}","model":"fraud-gbm","version":"{version}",{features}"prediction":{predicted},"score":{score},"country":"{country}","channel":"{channel}""#), ms)
             }
             Format::Avro => [

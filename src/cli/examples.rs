@@ -130,6 +130,8 @@ fn table(task: &Task, examples: &[Example], ids: &[Id]) -> String {
     header.extend(task.rules.segments.iter().cloned().chain(["topic:partition@offset".into()]));
     let rows = examples.iter().zip(ids).map(|(example, id)| {
         let mistake = match example.kind {
+            Kind::Miss if task.rules.multilabel => format!("miss of {}", example.actual),
+            Kind::FalseAlarm if task.rules.multilabel => format!("false alarm of {}", example.predicted),
             Kind::Miss => "miss".into(),
             Kind::FalseAlarm => "false alarm".into(),
             Kind::Mistake => format!("{} as {}", example.actual, example.predicted),

@@ -5,12 +5,12 @@ use std::fs::{File, TryLockError};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
-use super::files::{Files, Intake, warn_of_gaps};
+use super::files::{Files, Intake};
 use super::print;
 use crate::checkpoint::{Archive, Restored, Store, object, open_store};
 use crate::config::{Config, Task};
 use crate::detect::Detector;
-use crate::engine::{Arrival, Engine, Ledger, Report, Stream};
+use crate::engine::{Engine, Ledger, Report, Stream};
 use crate::export::terminal::{count, grid, printable};
 use crate::kafka::{Cluster, Topic, Topology, wall_clock};
 use crate::progress::{Progress, SourceProgress};
@@ -31,10 +31,13 @@ pub fn run(Options { files }: &Options) -> Result<()> {
         !task.co_partitioned,
         "tasks.{name}.co_partitioned: a file does not say which partition an id belongs to; to import, set it to false"
     );
-    let meaning = |task: &Task| (task.rules.classes.clone(), task.rules.positive.clone(), task.rules.segments.clone());
+    let meaning = |task: &Task| {
+        let rules = &task.rules;
+        (rules.classes.clone(), rules.positive.clone(), rules.multilabel, rules.segments.clone())
+    };
     ensure!(
         meaning(&task) == meaning(&as_in_files),
-        "--classes, --positive and --segments would not fit the service's counts; set them in the configuration"
+        "--classes, --positive, --multilabel and --segments would not fit the service's counts; set them in the configuration"
     );
     let store = open_store(&config.state, &config.kafka.group, name)?;
     let lock = exclude_services(&config, &task, &*store)?;
@@ -95,15 +98,7 @@ fn load(
     let (now, conflicts) = (wall_clock(), engine.board().read().ledger.conflicts);
     let SourceProgress { activity, watermark, .. } = &progress.sources[0];
     let import = engine.begin_import(activity.began().zip(watermark.newest()).map(|(began, newest)| began..=newest));
-    let mut intake = Intake {
-        engine,
-        arrival: Arrival::at(now),
-        max_disk_bytes: max_disk_bytes(config)?,
-        may_thin: true,
-        is_import: true,
-        seen: Default::default(),
-        times: Default::default(),
-    };
+    let mut intake = Intake { may_thin: true, is_import: true, ..Intake::new(engine, now, max_disk_bytes(config)?) };
     for stream in [Stream::Outcomes, Stream::Predictions] {
         files.read(stream, as_in_files, &mut intake)?;
         let answered_until = intake.answered(task).map_or(0, |times| *times.end());
@@ -118,7 +113,7 @@ fn load(
     let report = Report::of(&task.rules, &[intake.engine.board()]);
     intake.ensure_fair(task, &report, report.ledger.conflicts - conflicts)?;
     intake.warn_of_unused_fields(as_in_files);
-    warn_of_gaps(task, &report, "none of the task's windows holds a pair yet");
+    intake.warn_of_gaps(task, &report, "none of the task's windows holds a pair yet");
 
     for (source, times) in progress.sources.iter_mut().zip(&intake.times) {
         if let Some(times) = times {

@@ -7,6 +7,7 @@ mod eval;
 mod examples;
 mod files;
 mod import;
+mod near_ids;
 mod remote;
 mod replay;
 
@@ -36,7 +37,7 @@ enum Command {
     Run(ConfigFile),
     /// Run the service on an embedded broker, fed by simulated models
     Demo(demo::Options),
-    /// Score JSON Lines or CSV files with the same engine
+    /// Score CSV, JSON or Parquet files with the same engine
     Eval(Box<eval::Options>),
     /// Play files through time: recall by day, and every alert that would have opened
     Replay(Box<replay::Options>),
@@ -46,7 +47,7 @@ enum Command {
     Examples(examples::Options),
     /// Load history from files into a task's state, for `run` to go on from
     Import(Box<import::Options>),
-    /// Validate the configuration, sample the topics and say what was understood
+    /// Validate the configuration, sample the topics and say what was understood; or propose one for two topics
     Check(check::Options),
     /// Print completions for a shell
     Completions { shell: Shell },

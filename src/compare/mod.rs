@@ -84,6 +84,10 @@ impl Question {
             self.names[0] != self.names[1],
             "the baseline and the candidate are the same; name two models or versions"
         );
+        ensure!(
+            !rules.multilabel,
+            "a multilabel task cannot be compared; make a binary task for the label that matters"
+        );
         ensure!(self.metric != Metric::Cost || rules.costs.is_some(), "comparing cost needs the task's `costs`");
         ensure!(
             self.metric == Metric::Recall || rules.only_outcome.is_none(),

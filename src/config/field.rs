@@ -12,6 +12,8 @@ pub enum Field {
     /// Left as written, since in a CSV file it is a column's name.
     Path(String),
     Key,
+    /// A path inside the key, with the dot or bracket that it starts with.
+    InKey(String),
     Header(String),
     Timestamp,
     Index,
@@ -24,6 +26,10 @@ pub enum Step {
     Index(usize),
     /// The position of the element of `each` that the event is made from.
     Item,
+    /// Every element of an array.
+    All,
+    /// That element's row of a tensor.
+    Row,
 }
 
 impl Field {
@@ -46,9 +52,10 @@ impl Field {
             "$key" => Self::Key,
             "$timestamp" => Self::Timestamp,
             "$index" => Self::Index,
+            _ if let Some(path) = suffix(field, "$key") => Self::InKey(path.into()),
             _ => match field.strip_prefix("$header.") {
                 Some(name) if !name.is_empty() && !name.contains('\0') => Self::Header(name.into()),
-                _ if field.starts_with('$') && item_suffix(field).is_none() => {
+                _ if field.starts_with('$') && suffix(field, "$item").is_none() => {
                     bail!(
                         "{field:?} is unknown; use a path such as \"a.b[0]\", or $key, $header.NAME, $timestamp, $item or $index"
                     )
@@ -60,7 +67,7 @@ impl Field {
 
     pub fn needs_each(&self) -> bool {
         match self {
-            Self::Path(path) => item_suffix(path).is_some() || path.contains("[$index]"),
+            Self::Path(path) => suffix(path, "$item").is_some() || path.contains("[$index]") || path.contains("[$row]"),
             other => *other == Self::Index,
         }
     }
@@ -68,16 +75,16 @@ impl Field {
     /// With `$item` written out as an element of the array at `each`.
     pub fn within(&self, each: Option<&Self>) -> Self {
         match (self, each) {
-            (Self::Path(path), Some(Self::Path(each))) if let Some(suffix) = item_suffix(path) => {
-                Self::Path(format!("{each}[$index]{suffix}"))
+            (Self::Path(path), Some(Self::Path(each))) if let Some(rest) = suffix(path, "$item") => {
+                Self::Path(format!("{each}[$index]{rest}"))
             }
             _ => self.clone(),
         }
     }
 }
 
-fn item_suffix(path: &str) -> Option<&str> {
-    path.strip_prefix("$item").filter(|suffix| suffix.is_empty() || suffix.starts_with(['.', '[']))
+fn suffix<'a>(path: &'a str, start: &str) -> Option<&'a str> {
+    path.strip_prefix(start).filter(|suffix| suffix.is_empty() || suffix.starts_with(['.', '[']))
 }
 
 /// Splits `a.b[0]["c.d"][$index]` into its steps. A lone `.` is the whole record.
@@ -91,7 +98,13 @@ pub fn steps(path: &str) -> Result<Vec<Step>> {
             quoted.split_once("\"]").map(|(key, after)| (Step::Key(key.into()), after)).with_context(mend)?
         } else if let Some(bracketed) = rest.strip_prefix('[') {
             let (index, after) = bracketed.split_once(']').with_context(mend)?;
-            (if index == "$index" { Step::Item } else { Step::Index(index.parse().ok().with_context(mend)?) }, after)
+            let step = match index {
+                "$index" => Step::Item,
+                "$row" => Step::Row,
+                "*" => Step::All,
+                number => Step::Index(number.parse().ok().with_context(mend)?),
+            };
+            (step, after)
         } else {
             let (key, after) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
             ensure!(!key.is_empty() && after != ".", mend());
@@ -101,8 +114,12 @@ pub fn steps(path: &str) -> Result<Vec<Step>> {
         rest = after.strip_prefix('.').unwrap_or(after);
     }
     ensure!(
-        steps.iter().filter(|&step| *step == Step::Item).count() <= 1,
+        steps.iter().filter(|step| matches!(step, Step::Item | Step::Row)).count() <= 1,
         "{path:?} may use the position in `each` only once"
+    );
+    ensure!(
+        steps.split(|step| *step == Step::Row).nth(1).is_none_or(|rest| matches!(rest, [] | [Step::Index(_)])),
+        "{path:?} may only have a column's number after [$row], as in data[$row][1]"
     );
     Ok(steps)
 }
@@ -112,6 +129,7 @@ impl fmt::Display for Field {
         match self {
             Self::Path(path) => formatter.write_str(path),
             Self::Key => formatter.write_str("$key"),
+            Self::InKey(path) => write!(formatter, "$key{path}"),
             Self::Header(name) => write!(formatter, "$header.{name}"),
             Self::Timestamp => formatter.write_str("$timestamp"),
             Self::Index => formatter.write_str("$index"),

@@ -1,5 +1,6 @@
 //! The configuration, turned once into validated types. Every error names its key and a mend.
 
+mod classes;
 mod connections;
 mod field;
 mod load;
@@ -7,6 +8,7 @@ mod outcomes;
 mod raw;
 mod source;
 mod task;
+mod times;
 mod value;
 
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -20,6 +22,7 @@ pub use field::{Field, Step, steps};
 pub use load::Override;
 pub use source::{Conditions, Format, Source, key_of};
 pub use task::{Acceptance, ScoreOf, Task};
+pub use times::{TimeFormat, Times};
 pub use value::{Secret, duration};
 
 use crate::engine::{MAX_NAME_BYTES, Stream};
@@ -37,6 +40,8 @@ pub struct Config {
     pub kafka: Kafka,
     pub registry: Option<Registry>,
     pub tasks: Vec<Task>,
+    /// False where the default task stands in.
+    pub has_own_tasks: bool,
 }
 
 impl Config {
@@ -50,7 +55,8 @@ impl Config {
 
     pub fn parse(toml: &str, overrides: &[Override]) -> Result<Self> {
         let mut raw = load::read(toml, overrides)?;
-        if raw.tasks.is_empty() {
+        let has_own_tasks = !raw.tasks.is_empty();
+        if !has_own_tasks {
             raw.tasks.insert(DEFAULT_TASK.into(), raw::Task::default());
         }
         let task = |(name, task): (String, raw::Task)| {
@@ -65,6 +71,7 @@ impl Config {
         Ok(Self {
             listen: listen(raw.listen.as_deref().unwrap_or("127.0.0.1:9464")).key("listen")?,
             state,
+            has_own_tasks,
             checkpoint_interval: Duration::from_secs(
                 value::duration(raw.checkpoint_interval.as_deref().unwrap_or("15s")).key("checkpoint_interval")?.into(),
             ),

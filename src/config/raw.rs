@@ -46,6 +46,7 @@ pub struct Registry {
 pub struct Task {
     pub classes: Option<Value>,
     pub positive: Option<Value>,
+    pub multilabel: bool,
     pub threshold: Option<f64>,
     pub thresholds: Option<Value>,
     pub windows: Option<Value>,
@@ -122,6 +123,10 @@ pub struct Source {
     pub version: Option<Value>,
     pub prediction: Option<Value>,
     pub score: Option<Value>,
+    pub scores: Option<Value>,
+    pub class_map: Option<Value>,
+    pub timezone: Option<String>,
+    pub timestamp_format: Option<String>,
     pub score_of: Option<Value>,
     pub outcome: Option<Value>,
     pub timestamp: Option<Value>,

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use config::Value;
 
-use super::value::{dotted, one_or_many, text, time};
-use super::{Field, Keyed, raw};
-use crate::engine::{Part, Seconds, Stream};
+use super::value::{dotted, list, one_or_many, text, time};
+use super::{Field, Keyed, Times, raw};
+use crate::engine::{Part, Seconds, Stream, composed};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Format {
@@ -38,7 +38,10 @@ pub struct Source {
     pub unobservable: Conditions,
     pub retract: Conditions,
     pub ignore: Vec<RangeInclusive<Seconds>>,
-    /// `Part::Id` comes once for each part of the id.
+    /// Spellings, and the classes that they stand for. An empty one is not known yet.
+    pub class_map: Vec<(String, String)>,
+    pub times: Times,
+    /// `Part::Id` comes once for each part of the id, and `Part::Scores` may come once for each class.
     pub fields: Vec<(Part, Field)>,
 }
 
@@ -48,11 +51,15 @@ impl Source {
     }
 
     pub fn id_fields(&self) -> impl Iterator<Item = &Field> {
-        self.fields.iter().filter(|(part, _)| *part == Part::Id).map(|(_, field)| field)
+        self.fields_of(Part::Id)
+    }
+
+    pub fn fields_of(&self, part: Part) -> impl Iterator<Item = &Field> {
+        self.fields.iter().filter(move |(found, _)| *found == part).map(|(_, field)| field)
     }
 
     pub fn field(&self, part: Part) -> Option<&Field> {
-        self.fields.iter().find(|(found, _)| *found == part).map(|(_, field)| field)
+        self.fields_of(part).next()
     }
 
     pub(super) fn new(
@@ -64,6 +71,7 @@ impl Source {
         let stream = if number == 0 { Stream::Predictions } else { Stream::Outcomes };
         for (key, is_set, of) in [
             ("score_of", raw.score_of.is_some(), Stream::Predictions),
+            ("scores", raw.scores.is_some(), Stream::Predictions),
             ("amount", raw.amount.is_some(), Stream::Predictions),
             ("unobservable", raw.unobservable.is_some(), Stream::Predictions),
             ("retract", raw.retract.is_some(), Stream::Outcomes),
@@ -89,10 +97,15 @@ impl Source {
             fields.push((Part::Id, Field::read(id).key("id")?));
         }
         ensure!(!fields.is_empty(), "id: list at least one field");
+        ensure!(raw.score.is_none() || raw.scores.is_none(), "scores: it has every class's score, so remove `score`");
+        let scores = raw.scores.map(score_fields).transpose().key("scores")?.unwrap_or_default();
         let named = [(Part::Prediction, &raw.prediction), (Part::Score, &raw.score), (Part::Outcome, &raw.outcome)]
             .map(|(part, value)| (part, value.as_ref().map(|value| value.to_string().trim().to_lowercase())));
         // One column has one meaning: the score if it is named as that, or else what it is named as.
         let is_taken = |part: Part| {
+            if !scores.is_empty() && (part == Part::Score || scores.contains(&Field::Path(key_of(part).into()))) {
+                return part == Part::Score || named.iter().any(|(own, name)| *own == part && name.is_none());
+            }
             let own = named.iter().find(|(found, _)| *found == part).map(|(_, own)| own.as_deref());
             named.iter().any(|(other, name)| match own {
                 _ if *other == part || (*other == Part::Score && !binary) => false,
@@ -117,6 +130,7 @@ impl Source {
                 ensure!(value.is_none(), "{key}: outcomes have no such field; move the key to the task's predictions");
             }
         }
+        fields.extend(scores.iter().map(|field| (Part::Scores, field.clone())));
         for (part, value) in [(Part::Weight, raw.weight), (Part::Amount, raw.amount)] {
             fields.extend(value.map(Field::read).transpose().key(key_of(part))?.map(|field| (part, field)));
         }
@@ -128,7 +142,11 @@ impl Source {
         let (unobservable, retract) = (read(raw.unobservable, "unobservable")?, read(raw.retract, "retract")?);
         let conditions = read(raw.r#where, "where")?;
         match raw.each.map(Field::read).transpose().key("each")? {
-            Some(each @ Field::Path(_)) if !each.needs_each() => fields.push((Part::Each, each)),
+            Some(Field::Path(path)) if !Field::Path(path.clone()).needs_each() => {
+                let array = path.strip_suffix("[*]").map_or(&*path, |array| if array.is_empty() { "." } else { array });
+                ensure!(!array.contains("[*]"), "each: name one array, and reach into its elements with $item");
+                fields.push((Part::Each, Field::Path(array.into())));
+            }
             Some(_) => bail!("each: expected the path of an array"),
             None => {
                 let tested = [&conditions, &unobservable, &retract].into_iter().flatten().map(|(field, _)| field);
@@ -140,7 +158,9 @@ impl Source {
         }
         let ignore = raw.ignore.iter().map(span).collect::<Result<_>>().key("ignore")?;
         let format = format(raw.format, raw.proto, raw.message)?;
-        Ok(Self { number, key, topic, format, conditions, unobservable, retract, ignore, fields })
+        let class_map = raw.class_map.map(class_map).transpose().key("class_map")?.unwrap_or_default();
+        let times = Times::new(raw.timestamp_format, raw.timezone)?;
+        Ok(Self { number, key, topic, format, conditions, unobservable, retract, ignore, class_map, times, fields })
     }
 }
 
@@ -159,7 +179,19 @@ pub fn key_of(part: Part) -> &'static str {
         Part::Segment(_) => "segments",
         Part::Weight => "weight",
         Part::Amount => "amount",
+        Part::Scores => "scores",
     }
+}
+
+fn score_fields(value: Value) -> Result<Vec<Field>> {
+    let fields = list(value)?.iter().map(|field| Field::parse(field)).collect::<Result<Vec<_>>>()?;
+    ensure!(!fields.is_empty(), "name a field, or list one for each class");
+    Ok(fields)
+}
+
+fn class_map(table: Value) -> Result<Vec<(String, String)>> {
+    let entries = dotted(table).context("write it like { LABEL_1 = \"fraud\" }")?.into_iter();
+    entries.map(|(spelling, class)| Ok((composed(spelling.trim()).into(), text(class)?.trim().into()))).collect()
 }
 
 fn span(raw::Span { from, to }: &raw::Span) -> Result<RangeInclusive<Seconds>> {
@@ -170,7 +202,8 @@ fn span(raw::Span { from, to }: &raw::Span) -> Result<RangeInclusive<Seconds>> {
 
 fn conditions(table: Value) -> Result<Conditions> {
     let condition = |(path, values): (String, Value)| {
-        let values: Vec<String> = one_or_many(values).into_iter().map(text).collect::<Result<_>>()?;
+        let values: Vec<String> =
+            one_or_many(values).into_iter().map(|value| Ok(composed(&text(value)?).into())).collect::<Result<_>>()?;
         ensure!(!values.is_empty(), "{path:?} lists no value, so no record would match");
         Ok((Field::parse(&path)?, values))
     };

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use config::{Value, ValueKind};
+use config::Value;
 use serde::{Deserialize, Serialize};
 
+use super::classes::{self, check_multilabel, declared, no_label, positive, repeated};
 use super::value::{duration, list, text, time};
 use super::{Field, Keyed, Source, outcomes, raw};
-use crate::engine::{
-    MAX_CLASSES, MAX_NAME_BYTES, MAX_SEGMENTS, OutcomeSource, Part, Rules, Seconds, TRUTH_WORDS, Window,
-    without_zero_fraction,
-};
+use crate::engine::{MAX_SEGMENTS, OutcomeSource, Part, Rules, Seconds, Window};
 use crate::quality::{Costs, Price};
 
 const DEFAULT_WINDOWS: [&str; 5] = ["5m", "1h", "6h", "24h", "7d"];
@@ -88,15 +86,18 @@ impl Task {
     }
 
     pub(super) fn new(name: String, mut raw: raw::Task) -> Result<Self> {
-        let classes = classes(raw.classes).key("classes")?;
+        let classes = classes::classes(raw.classes.clone()).key("classes")?;
         let class = |name: &str| declared(&classes, name);
-        let positive = positive(&classes, raw.positive).key("positive")?;
+        let multilabel = raw.multilabel;
+        let positive = match multilabel {
+            true => check_multilabel(&raw, &classes).map(|()| None)?,
+            false => positive(&classes, raw.positive).key("positive")?,
+        };
         if positive.is_none() {
             for (key, set) in [
-                ("threshold", raw.threshold.is_some()),
+                ("threshold", raw.threshold.is_some() && !multilabel),
                 ("thresholds", raw.thresholds.is_some()),
                 ("costs", raw.costs.is_some()),
-                ("predictions.score_of", raw.predictions.score_of.is_some()),
             ] {
                 ensure!(!set, "{key}: it needs a task with two classes; remove it, or list two `classes`");
             }
@@ -125,8 +126,11 @@ impl Task {
             never if never.eq_ignore_ascii_case("never") => None,
             text => Some(duration(text).map_err(|error| anyhow!("{error}, or \"never\"")).key("rescore_after")?),
         };
-        let default_outcome =
-            raw.default_outcome.map(|value| class(&text(value)?)).transpose().key("default_outcome")?;
+        let default_outcome = raw
+            .default_outcome
+            .map(|value| if multilabel { no_label(value) } else { class(&text(value)?) })
+            .transpose()
+            .key("default_outcome")?;
         ensure!(
             default_outcome.is_none() || wait.is_some(),
             "default_outcome: it needs `wait`, the time after which silence counts as that class, such as wait = \"1h\""
@@ -137,9 +141,16 @@ impl Task {
         if let Some(twice) = repeated(&segments) {
             bail!("segments: {twice:?} is listed twice");
         }
+        ensure!(
+            raw.predictions.score_of.is_none() || raw.predictions.scores.is_none(),
+            "predictions.score_of: `scores` has every class's score, so remove this"
+        );
         let score_of = match raw.predictions.score_of.take().map(text).transpose().key("predictions.score_of")? {
             None => ScoreOf::Positive,
             Some(word) if word.eq_ignore_ascii_case("prediction") => ScoreOf::Prediction,
+            Some(_) if positive.is_none() => {
+                bail!("predictions.score_of: with more than two classes it can only be \"prediction\"")
+            }
             Some(name) if Some(class(&name).key("predictions.score_of")?) == positive => ScoreOf::Positive,
             Some(_) => ScoreOf::Negative,
         };
@@ -149,8 +160,10 @@ impl Task {
         );
         let binary = positive.is_some();
         let key = (0, format!("tasks.{name}.predictions"));
-        let predictions = Source::new(raw.predictions, key, &segments, binary).table("predictions")?;
-        let outcomes = outcomes::sources(&name, raw.outcomes, &predictions, binary)?;
+        let mut predictions = Source::new(raw.predictions, key, &segments, binary).table("predictions")?;
+        let mut outcomes = outcomes::sources(&name, raw.outcomes, &predictions, binary)?;
+        classes::fit(&mut predictions, &classes).table("predictions")?;
+        outcomes.iter_mut().try_for_each(|source| classes::fit(source, &classes)).table("outcomes")?;
 
         let constant = |source: &Source, part| match source.field(part) {
             Some(Field::Constant(name)) => class(name).map(Some),
@@ -191,6 +204,8 @@ impl Task {
             has_weights: [std::slice::from_ref(&predictions), &outcomes]
                 .map(|sources| sources.iter().any(|source| source.field(Part::Weight).is_some())),
             min_recall: raw.min_recall,
+            has_rankings: !binary && !multilabel && predictions.field(Part::Scores).is_some(),
+            multilabel,
             classes,
             positive,
             horizon,
@@ -220,63 +235,6 @@ fn costs(raw::Costs { false_positive, false_negative }: raw::Costs) -> Result<Co
             .context("expected numbers of 0 or more, or \"amount\""),
     };
     Ok(Costs { false_positive: price(false_positive)?, false_negative: price(false_negative)? })
-}
-
-fn repeated(names: &[String]) -> Option<&String> {
-    let mut seen = hashbrown::HashSet::new();
-    names.iter().find(|name| !seen.insert(name.to_lowercase()))
-}
-
-fn class_name(name: &str) -> Result<String> {
-    let name = name.trim();
-    ensure!(!name.is_empty() && !name.eq_ignore_ascii_case("nan"), "empty text and NaN are never a class");
-    ensure!(name.len() <= MAX_NAME_BYTES, "a class may be at most {MAX_NAME_BYTES} bytes long");
-    Ok(String::from_utf8_lossy(without_zero_fraction(name.as_bytes())).into())
-}
-
-fn classes(value: Option<Value>) -> Result<Option<Vec<String>>> {
-    let Some(value) = value else { return Ok(Some(vec!["0".into(), "1".into()])) };
-    if matches!(&value.kind, ValueKind::String(word) if word.eq_ignore_ascii_case("auto")) {
-        return Ok(None);
-    }
-    let classes: Vec<String> = list(value)?.iter().map(|name| class_name(name)).collect::<Result<_>>()?;
-    ensure!((2..=MAX_CLASSES).contains(&classes.len()), "list from 2 to {MAX_CLASSES} classes, or write \"auto\"");
-    if let Some(twice) = repeated(&classes) {
-        bail!("{twice:?} is listed twice; classes match whatever their case");
-    }
-    Ok(Some(classes))
-}
-
-fn is_zero_and_one(classes: &[String]) -> bool {
-    classes == ["0", "1"] || classes == ["1", "0"]
-}
-
-/// The class as `classes` spells it.
-fn declared(classes: &Option<Vec<String>>, name: &str) -> Result<String> {
-    let name = class_name(name)?;
-    let Some(classes) = classes else { return Ok(name) };
-    let folded = name.to_lowercase();
-    let word = TRUTH_WORDS.into_iter().find(|&(word, _)| word == folded && is_zero_and_one(classes));
-    let wanted = word.map_or(folded.as_str(), |(_, class)| class);
-    let found = classes.iter().find(|class| class.to_lowercase() == wanted);
-    found.cloned().with_context(|| {
-        format!(
-            "{name:?} is not among the classes; use one of {:?}, or add it to `classes`",
-            &classes[..classes.len().min(20)]
-        )
-    })
-}
-
-fn positive(classes: &Option<Vec<String>>, value: Option<Value>) -> Result<Option<String>> {
-    match (classes.as_deref(), value) {
-        (Some([_, _]), Some(value)) => declared(classes, &text(value)?).map(Some),
-        (Some(two), None) if is_zero_and_one(two) => Ok(Some("1".into())),
-        (Some([first, second]), None) => {
-            bail!("with two classes, say which one to detect: positive = {second:?} or positive = {first:?}")
-        }
-        (_, Some(_)) => bail!("only a task with two listed `classes` has a positive one; remove it, or list two"),
-        (_, None) => Ok(None),
-    }
 }
 
 fn windows(value: Option<Value>) -> Result<Vec<Window>> {

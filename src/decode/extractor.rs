@@ -2,89 +2,103 @@
 
 use anyhow::Result;
 
-use super::mapping::Mapping;
+use super::mapping::{Mapping, Outside};
 use super::paths::Node;
+use super::tensor::Tensor;
 use super::values::{Kind, Slot, Values};
+use super::wanted::Wanted;
 use super::{Envelope, Sink};
-use crate::config::{Field, Source, Task, steps};
-use crate::engine::{Rejection, Seconds, Stream};
+use crate::config::{Field, Source, Step, Task};
+use crate::engine::{Rejection, Stream};
 
 /// Finds the events of some sources in the values of a record, whatever its format.
 pub struct Extractor {
     pub mappings: Vec<Mapping>,
-    pub paths: Vec<(String, Slot)>,
-    /// The fields that are not in the payload.
+    pub wanted: Wanted,
+    /// The fields that are not at a path.
     outside: Vec<(Field, Slot)>,
-    pub values: Values,
+    tensors: Vec<Tensor>,
+    ids: Vec<Slot>,
 }
 
 impl Extractor {
     pub fn new(task: &Task, sources: &[&Source]) -> Self {
-        let mut values = Values::default();
-        let (mut paths, mut outside) = (Vec::<(String, Slot)>::new(), Vec::new());
-        let mut slot_of = |field: Field| {
-            if let Some((_, slot)) = paths.iter().find(|(path, _)| Field::Path(path.clone()) == field) {
-                return *slot;
-            }
-            let slot = values.add_slot(field.needs_each());
-            match field {
-                Field::Path(path) => paths.push((path, slot)),
-                other => outside.push((other, slot)),
-            }
-            slot
-        };
-        let mappings = sources.iter().map(|source| Mapping::new(task, source, &mut slot_of)).collect();
-        Self { mappings, paths, outside, values }
+        let mut wanted = Wanted::default();
+        let mappings = Vec::from_iter(sources.iter().map(|source| Mapping::new(task, source, &mut wanted)));
+        let outside = wanted.wishes.iter().filter(|wish| !matches!(wish.field, Field::Path(_) | Field::InKey(_)));
+        let outside = outside.map(|wish| (wish.field.clone(), wish.slot)).collect();
+        let ids = mappings.iter().flat_map(Mapping::id_slots).copied().collect();
+        Self { mappings, wanted, outside, tensors: Vec::new(), ids }
     }
 
-    pub fn tree(&self) -> Result<Node> {
-        let paths = self.paths.iter().map(|(path, slot)| Ok((steps(path)?, *slot))).collect::<Result<Vec<_>>>()?;
-        Ok(Node::new(&paths.iter().map(|(steps, slot)| (&steps[..], *slot)).collect::<Vec<_>>()))
+    /// `steps_of` gives `None` for a path that no record can have.
+    pub fn tree(&mut self, steps_of: impl Fn(&str) -> Result<Option<Vec<Step>>>) -> Result<Node> {
+        let tree;
+        (tree, self.tensors) = self.wanted.payload_tree(steps_of)?;
+        Ok(tree)
+    }
+
+    /// Whether a field is the key, or the key may have to stand in for the id.
+    pub fn needs_key(&self) -> bool {
+        self.outside.iter().any(|(field, _)| *field == Field::Key)
+            || !self.mappings.iter().all(|mapping| mapping.has_id(&self.wanted.values))
     }
 
     pub fn reject(&self, rejection: Rejection, sink: &mut impl Sink) {
         self.mappings[0].reject(rejection, sink);
     }
 
-    /// For when the payload's values are in place.
-    pub fn emit(&mut self, envelope: &impl Envelope, sink: &mut impl Sink) {
-        self.fill_outside(envelope);
+    /// For when the values at the paths are in place. The `key` is as in `Outside`.
+    pub fn emit(&mut self, envelope: &impl Envelope, key: Option<[&[u8]; 2]>, sink: &mut impl Sink) {
+        let outside = Outside { key, timestamp: envelope.timestamp() };
+        if !self.outside.is_empty() || !self.tensors.is_empty() {
+            self.fill_the_rest(envelope, outside);
+        }
+        // An id has its own rules, and stored state may know it by the form that it came in.
+        self.wanted.values.compose(&self.ids);
+        let values = &self.wanted.values;
         let (mapping, kept) = match self.mappings.as_slice() {
-            [only] => (only, only.keeps(&self.values, None)),
+            [only] => (only, only.keeps(values, None)),
             [predictions, outcomes] if predictions.stream == Stream::Predictions => {
-                sort_mixed(predictions, outcomes, &self.values)
+                sort_mixed(predictions, outcomes, values)
             }
-            sources => sort_outcomes(sources, &self.values),
+            sources => sort_outcomes(sources, values),
         };
-        if kept { mapping.emit(&self.values, &Unquoted(envelope), sink) } else { sink.filtered(mapping.stream) }
+        if kept { mapping.emit(values, outside, sink) } else { sink.filtered(mapping.stream) }
     }
 
     /// The id of an event of the last record.
-    pub fn id_text(&self, source: u8, item: usize, envelope: &impl Envelope) -> Option<Vec<String>> {
+    pub fn id_text(&self, source: u8, item: usize, key: Option<[&[u8]; 2]>) -> Option<Vec<String>> {
         let mapping = self.mappings.iter().find(|mapping| mapping.source.number == source)?;
-        mapping.id_text(&self.values, item, Unquoted(envelope).key())
+        mapping.id_text(&self.wanted.values, item, Outside { key, timestamp: None })
     }
 
-    fn fill_outside(&mut self, envelope: &impl Envelope) {
-        let (mut digits, unquoted) = (itoa::Buffer::new(), Unquoted(envelope));
+    fn fill_the_rest(&mut self, envelope: &impl Envelope, outside: Outside) {
+        let (mut digits, values) = (itoa::Buffer::new(), &mut self.wanted.values);
+        let items =
+            self.mappings.iter().filter_map(Mapping::elements).map(|slot| values.items(slot)).max().unwrap_or(0);
+        self.tensors.iter().for_each(|tensor| tensor.split(values, items));
         for (field, slot) in &self.outside {
             let text = match field {
-                Field::Key => unquoted.key(),
+                Field::Key => outside.key.map(|[text, _]| text),
                 Field::Header(name) => envelope.header(name),
                 Field::Constant(text) => Some(text.as_bytes()),
-                Field::Timestamp => envelope.timestamp().map(|time| digits.format(time).as_bytes()),
-                Field::Path(_) => None,
+                Field::Timestamp => {
+                    outside
+                        .timestamp
+                        .into_iter()
+                        .for_each(|time| values.set(&[*slot], 0, Kind::Time, digits.format(time).as_bytes()));
+                    None
+                }
+                Field::Path(_) | Field::InKey(_) => None,
                 Field::Index => {
-                    let items =
-                        self.mappings.iter().filter_map(Mapping::elements).map(|slot| self.values.items(slot)).max();
-                    for item in 0..items.unwrap_or(0) {
-                        self.values.set(&[*slot], item, Kind::Number, digits.format(item).as_bytes());
-                    }
+                    (0..items)
+                        .for_each(|item| values.set(&[*slot], item, Kind::Number, digits.format(item).as_bytes()));
                     None
                 }
             };
             if let Some(text) = text {
-                self.values.set(&[*slot], 0, Kind::Text, text);
+                values.set(&[*slot], 0, Kind::Text, text);
             }
         }
     }
@@ -110,20 +124,4 @@ fn sort_outcomes<'a>(sources: &'a [Mapping], values: &Values) -> (&'a Mapping, b
     };
     let source = sources.iter().min_by_key(fit).unwrap_or(&sources[0]);
     (source, source.keeps(values, None))
-}
-
-/// JSON serializers put quotes around a key that is text.
-struct Unquoted<'a, E>(&'a E);
-
-impl<E: Envelope> Envelope for Unquoted<'_, E> {
-    fn key(&self) -> Option<&[u8]> {
-        self.0.key().map(|key| match key {
-            [b'"', inner @ .., b'"'] => inner,
-            _ => key,
-        })
-    }
-
-    fn timestamp(&self) -> Option<Seconds> {
-        self.0.timestamp()
-    }
 }

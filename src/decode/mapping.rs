@@ -2,23 +2,30 @@
 
 use std::cell::RefCell;
 
+use super::class_map::ClassMap;
 use super::conditions::Condition;
-use super::quantity;
-use super::scoring::Scoring;
-use super::time::{BadTime, LastDate};
+use super::lists::ScoreFields;
+use super::prediction::{ClassField, Predicted, Predictor, missing};
+use super::time::TimeReader;
 use super::values::{Kind, Slot, Value, Values};
 use super::walk::MAX_ITEMS;
-use super::{Envelope, Sink};
+use super::wanted::{Shape, Wanted};
+use super::{Sink, ids, quantity};
 use crate::config::{Field, Source, Task};
 use crate::engine::{
-    Event, Id, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Skewed, Stream, without_zero_fraction,
+    Event, Id, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Skewed, Stream, TOP_CLASSES,
+    without_zero_fraction,
 };
 
 /// Bounds the work on a record whose many events all read one long field.
 const MAX_REREAD_BYTES: usize = 1 << 28;
 
-fn missing(part: Part) -> Rejection {
-    Reason::MissingField.at(part, "is missing or empty")
+/// What a record has beside its values.
+#[derive(Clone, Copy)]
+pub struct Outside<'a> {
+    /// As text, and as it was written.
+    pub key: Option<[&'a [u8]; 2]>,
+    pub timestamp: Option<Seconds>,
 }
 
 pub struct Mapping {
@@ -34,51 +41,76 @@ pub struct Mapping {
     id: Vec<Slot>,
     model: Option<Slot>,
     version: Option<Slot>,
-    prediction: Option<Slot>,
-    score: Option<Slot>,
-    outcome: Option<Slot>,
+    prediction: ClassField,
+    outcome: ClassField,
     timestamp: Option<Slot>,
     weight: Option<Slot>,
     amount: Option<Slot>,
     segments: Vec<Slot>,
-    scoring: Option<Scoring>,
+    predictor: Predictor,
+    /// For predictions, and for outcomes.
+    class_maps: [ClassMap; 2],
     outcomes_come_apart: bool,
     timeless: bool,
-    last_date: RefCell<LastDate>,
+    times: RefCell<TimeReader>,
 }
 
 impl Mapping {
-    pub fn new(task: &Task, source: &Source, mut slot_of: impl FnMut(Field) -> Slot) -> Self {
+    pub fn new(task: &Task, source: &Source, wanted: &mut Wanted) -> Self {
         let each = source.field(Part::Each);
-        let mut slot_of = |field: &Field| slot_of(field.within(each));
-        let slots: Vec<Slot> = source.fields.iter().map(|(_, field)| slot_of(field)).collect();
-        let all = |wanted: &dyn Fn(Part) -> bool| -> Vec<Slot> {
-            source.fields.iter().zip(&slots).filter(|((part, _), _)| wanted(*part)).map(|(_, &slot)| slot).collect()
+        let is_listed = |part| match part {
+            Part::Scores => source.fields_of(part).count() == 1,
+            Part::Prediction | Part::Outcome => task.rules.multilabel,
+            _ => false,
         };
-        let one = |wanted| all(&|part| part == wanted).pop();
+        let shape = |part| match part {
+            _ if is_listed(part) => Shape::List,
+            Part::Prediction | Part::Outcome | Part::Score => Shape::Wrapped,
+            Part::Each => Shape::Array,
+            _ => Shape::Plain,
+        };
+        let slots =
+            Vec::from_iter(source.fields.iter().map(|(part, field)| wanted.slot(field.within(each), shape(*part))));
+        let all = |is_meant: &dyn Fn(Part) -> bool| -> Vec<Slot> {
+            source.fields.iter().zip(&slots).filter(|((part, _), _)| is_meant(*part)).map(|(_, &slot)| slot).collect()
+        };
+        let one = |meant| all(&|part| part == meant).pop();
+        let mut listed =
+            |part| source.field(part).filter(|_| is_listed(part)).map(|field| wanted.listed(field.within(each)));
+        let scores = listed(Part::Scores).map(ScoreFields::One);
+        let scores = scores.or(one(Part::Scores).map(|_| ScoreFields::Each(all(&|part| part == Part::Scores))));
+        let [prediction, outcome] = [Part::Prediction, Part::Outcome].map(|part| {
+            listed(part).map(ClassField::Set).or(one(part).map(ClassField::One)).unwrap_or(ClassField::None)
+        });
+        let of_outcomes = if source.number == 0 { ClassMap::of_complete_pairs(task) } else { ClassMap::of(source) };
         Self {
             stream: source.stream(),
-            conditions: Condition::all(&source.conditions, &mut slot_of),
-            unobservable: Condition::all(&source.unobservable, &mut slot_of),
-            retract: Condition::all(&source.retract, &mut slot_of),
-            each: one(Part::Each).map(|array| (array, slot_of(&Field::Path("$item".into())))),
+            conditions: Condition::all(&source.conditions, each, wanted),
+            unobservable: Condition::all(&source.unobservable, each, wanted),
+            retract: Condition::all(&source.retract, each, wanted),
+            each: one(Part::Each)
+                .map(|array| (array, wanted.slot(Field::Path("$item".into()).within(each), Shape::Plain))),
             id: all(&|part| part == Part::Id),
             model: one(Part::Model),
             version: one(Part::Version),
-            prediction: one(Part::Prediction),
-            score: one(Part::Score),
-            outcome: one(Part::Outcome),
+            prediction,
+            outcome,
             timestamp: one(Part::Timestamp),
             weight: one(Part::Weight),
             amount: one(Part::Amount),
             segments: all(&|part| matches!(part, Part::Segment(_))),
-            scoring: Scoring::new(task),
+            predictor: Predictor::new(task, one(Part::Score), scores),
+            class_maps: [ClassMap::of(source), of_outcomes],
             outcomes_come_apart: task.has_outcomes_topic(),
             timeless: task.rules.is_timeless(),
-            last_date: RefCell::default(),
+            times: TimeReader::new(source.times.clone()).into(),
             slots,
             source: source.clone(),
         }
+    }
+
+    pub fn id_slots(&self) -> &[Slot] {
+        &self.id
     }
 
     pub fn elements(&self) -> Option<Slot> {
@@ -112,17 +144,20 @@ impl Mapping {
     }
 
     /// The parts of an event's id, as its record spells them.
-    pub fn id_text(&self, values: &Values, item: usize, key: Option<&[u8]>) -> Option<Vec<String>> {
-        let key = || key.filter(|_| self.id.len() == 1).map(|key| String::from_utf8_lossy(key).into());
+    pub fn id_text(&self, values: &Values, item: usize, outside: Outside) -> Option<Vec<String>> {
+        let key = || outside.key.filter(|_| self.id.len() == 1).map(|[key, _]| String::from_utf8_lossy(key).into());
         self.id.iter().map(|&slot| values.get(slot, item).describe().or_else(key)).collect()
     }
 
     /// Whether the record has what makes an event of this stream.
     pub fn recognises(&self, values: &Values) -> bool {
-        let telling =
-            if self.stream == Stream::Predictions { [self.prediction, self.score] } else { [self.outcome, None] };
-        telling.into_iter().flatten().any(|slot| !values.get(slot, 0).is_blank())
-            || Condition::mark(&self.retract, values, 0)
+        let telling: &[Part] = if self.stream == Stream::Predictions {
+            &[Part::Prediction, Part::Score, Part::Scores]
+        } else {
+            &[Part::Outcome]
+        };
+        let mut slots = self.source.fields.iter().zip(&self.slots).filter(|((part, _), _)| telling.contains(part));
+        slots.any(|(_, &slot)| !values.get(slot, 0).is_blank()) || Condition::mark(&self.retract, values, 0)
     }
 
     pub fn reject(&self, rejection: Rejection, sink: &mut impl Sink) {
@@ -130,25 +165,54 @@ impl Mapping {
     }
 
     /// For a record that `keeps` has passed.
-    pub fn emit(&self, values: &Values, envelope: &impl Envelope, sink: &mut impl Sink) {
+    pub fn emit(&self, values: &Values, outside: Outside, sink: &mut impl Sink) {
         let items = match self.each {
             None => 1,
+            Some((array, _)) if values.get(array, 0).kind == Kind::Broken => {
+                return self.reject(broken(Part::Each), sink);
+            }
             Some((array, _)) if values.get(array, 0).kind != Kind::Array => {
                 return self.reject(Reason::MissingField.at(Part::Each, "is missing or not an array"), sink);
             }
             Some((_, elements)) => values.items(elements),
         };
-        if items > 1 && (items > MAX_ITEMS || items * values.shared_bytes() > MAX_REREAD_BYTES) {
+        if items > 1 && (items > MAX_ITEMS || items * self.shared_bytes(values) > MAX_REREAD_BYTES) {
             return self.reject(Reason::TooLarge.at(Part::Each, "has too many elements"), sink);
         }
         for item in 0..items {
             if !self.keeps(values, Some(item)) {
                 sink.filtered(self.stream);
-            } else if let Err(rejection) = self.emit_item(values, item, envelope, sink) {
+            } else if let Err(rejection) = self.emit_item(values, item, outside, sink) {
                 self.reject(rejection, sink);
-                self.skewed(rejection, values, item, envelope).into_iter().for_each(|skewed| sink.skewed(skewed));
+                self.skewed(rejection, values, item, outside).into_iter().for_each(|skewed| sink.skewed(skewed));
             }
         }
+    }
+
+    /// The bytes that every event of the record reads again.
+    fn shared_bytes(&self, values: &Values) -> usize {
+        let sets = [self.prediction, self.outcome]
+            .map(|field| if let ClassField::Set(listed) = field { Some(listed) } else { None });
+        let scores = if let Some(ScoreFields::One(listed)) = self.predictor.scores { Some(listed) } else { None };
+        let lists = sets.into_iter().chain([scores]).flatten().filter(|listed| !listed.is_by_item);
+        values.shared_bytes()
+            + lists
+                .flat_map(|listed| values.list(listed.list, None).iter())
+                .map(|value| 8 + value.bytes.len())
+                .sum::<usize>()
+    }
+
+    /// The first field that lies in text that is no JSON. A list may still be read from such text.
+    #[cold]
+    fn broken_part(&self, values: &Values, item: usize) -> Option<Part> {
+        let is_listed = |part| {
+            part == Part::Scores
+                || (matches!(self.outcome, ClassField::Set(_)) && matches!(part, Part::Prediction | Part::Outcome))
+        };
+        let mut parts = self.source.fields.iter().map(|&(part, _)| part).zip(&self.slots);
+        parts
+            .find(|&(part, &slot)| values.get(slot, item).kind == Kind::Broken && !is_listed(part))
+            .map(|(part, _)| part)
     }
 
     #[cold]
@@ -157,140 +221,176 @@ impl Mapping {
         rejection: Rejection,
         values: &'a Values,
         item: usize,
-        envelope: &impl Envelope,
+        outside: Outside,
     ) -> Option<Skewed<'a>> {
         let get = |slot: Option<Slot>| slot.map(|slot| values.get(slot, item)).unwrap_or_default();
         let source = match self.stream {
             Stream::Predictions => Some(model_version(get(self.model), get(self.version)).ok()?),
             Stream::Outcomes => None,
         };
-        Some(Skewed { skew: rejection.skew()?, at: self.time(get(self.timestamp), envelope).ok()?, source })
+        Some(Skewed { skew: rejection.skew()?, at: self.time(get(self.timestamp), outside).ok()?, source })
     }
 
-    fn emit_item(
-        &self,
-        values: &Values,
-        item: usize,
-        envelope: &impl Envelope,
-        sink: &mut impl Sink,
-    ) -> Result<(), Rejection> {
+    fn emit_item(&self, values: &Values, item: usize, outside: Outside, sink: &mut impl Sink) -> Result<(), Rejection> {
         let get = |slot: Option<Slot>| slot.map(|slot| values.get(slot, item)).unwrap_or_default();
+        if let Some(part) = values.has_broken().then(|| self.broken_part(values, item)).flatten() {
+            return Err(broken(part));
+        }
         let (spare_outcome, spare_class) = (&mut String::new(), &mut String::new());
+        let (record, lists, [class_map, outcome_map]) = ((values, item), &self.predictor.lists, &self.class_maps);
         let is_retraction = Condition::mark(&self.retract, values, item);
-        let outcome = if is_retraction { None } else { class(get(self.outcome), Part::Outcome, spare_outcome)? };
+        let answer = if is_retraction {
+            None
+        } else {
+            self.outcome.read(record, Part::Outcome, (outcome_map, lists), spare_outcome)?
+        };
+        let (outcome, outcome_labels) =
+            answer.map_or((None, 0), |answer| (Some(answer.class).filter(|class| !class.is_empty()), answer.labels));
         let weight =
             || self.weight.filter(|_| !is_retraction).map_or(Ok(None), |slot| quantity::weight(values.get(slot, item)));
         let (source, has_own_time) = (self.source.number, !is_unset(get(self.timestamp)));
+        let event = |id, at, weight, prediction| Event {
+            id,
+            at,
+            has_own_time,
+            prediction,
+            outcome,
+            outcome_labels,
+            is_retraction,
+            weight,
+            source,
+            item: item as u32,
+        };
         if self.stream == Stream::Outcomes {
             if outcome.is_none() && !is_retraction {
-                return Err(missing(Part::Outcome));
+                return answer.map(|_| sink.filtered(self.stream)).ok_or(missing(Part::Outcome));
             }
-            let id = Some(self.id(values, item, envelope.key())?.ok_or(missing(Part::Id))?);
-            let (at, weight, item) = (self.time(get(self.timestamp), envelope)?, weight()?, item as u32);
-            return sink.event(&Event {
-                id,
-                at,
-                has_own_time,
-                prediction: None,
-                outcome,
-                is_retraction,
-                weight,
-                source,
-                item,
-            });
+            let id = Some(self.id(values, item, outside, true, sink)?.ok_or(missing(Part::Id))?);
+            let at = self.time_if_needed(get(self.timestamp), outside, sink)?;
+            return sink.event(&event(id, at, weight()?, None));
         }
 
-        let logged = class(get(self.prediction), Part::Prediction, spare_class)?;
-        let score = self.scoring.as_ref().and_then(|scoring| scoring.score(get(self.score), logged));
-        let class = match (logged, &self.scoring) {
-            (Some(class), _) => class,
-            (None, Some(scoring)) if !get(self.score).is_blank() => scoring.decide(score)?,
-            (None, _) => return Err(missing(Part::Prediction)),
+        let logged = self.prediction.read(record, Part::Prediction, (class_map, lists), spare_class)?;
+        if logged.is_some_and(|logged| logged.class.is_empty()) {
+            sink.filtered(self.stream);
+            return Ok(());
+        }
+        let mut top = ([&[][..]; TOP_CLASSES], 0);
+        let Predicted { class, labels, score } = match &self.predictor.scores {
+            None => self.predictor.by_score(logged, self.score(values, item))?,
+            Some(fields) => self.predictor.by_scores(logged, (fields, class_map), record, &mut top)?,
         };
-        let id = self.id(values, item, envelope.key().filter(|_| outcome.is_none() && self.outcomes_come_apart))?;
-        if id.is_none() && get(self.outcome).kind == Kind::Absent {
+        let id = self.id(values, item, outside, outcome.is_none() && self.outcomes_come_apart, sink)?;
+        if id.is_none() && self.outcome.get(values, item).kind == Kind::Absent {
             return Err(missing(if self.outcomes_come_apart { Part::Id } else { Part::Outcome }));
         }
         let (model, version) = model_version(get(self.model), get(self.version))?;
         let read_amount = self.amount.map_or(Ok(None), |slot| quantity::amount(values.get(slot, item)));
         let (amount, is_unobservable) =
             (read_amount.unwrap_or(None), Condition::mark(&self.unobservable, values, item));
+        let (ranking, segments) = (&top.0[..top.1], [&[][..]; MAX_SEGMENTS]);
         let mut prediction =
-            Prediction { model, version, class, score, amount, is_unobservable, segments: [b""; MAX_SEGMENTS] };
+            Prediction { model, version, class, score, ranking, labels, amount, is_unobservable, segments };
         for (value, &slot) in prediction.segments.iter_mut().zip(&self.segments) {
             *value = without_zero_fraction(values.get(slot, item).bytes.trim_ascii());
         }
-        let (at, weight, item) = (self.time(get(self.timestamp), envelope)?, weight()?, item as u32);
-        sink.event(&Event {
-            id,
-            at,
-            has_own_time,
-            prediction: Some(prediction),
-            outcome,
-            is_retraction,
-            weight,
-            source,
-            item,
-        })?;
+        let at = self.time_if_needed(get(self.timestamp), outside, sink)?;
+        sink.event(&event(id, at, weight()?, Some(prediction)))?;
         read_amount.map(drop)
     }
 
+    /// An array with several scores for each element of `each` is a tensor, whose cells belong to other elements.
     #[inline(always)]
-    fn id(&self, values: &Values, item: usize, key: Option<&[u8]>) -> Result<Option<Id>, Rejection> {
+    fn score<'a>(&self, values: &'a Values, item: usize) -> Value<'a> {
+        match (self.predictor.score, self.elements()) {
+            (Some(score), Some(elements)) if values.items(score) >= 2 * values.items(elements) => {
+                Value { kind: Kind::Array, bytes: b"" }
+            }
+            (score, _) => score.map(|slot| values.get(slot, item)).unwrap_or_default(),
+        }
+    }
+
+    #[inline(always)]
+    fn id(
+        &self,
+        values: &Values,
+        item: usize,
+        outside: Outside,
+        may_be_key: bool,
+        sink: &mut impl Sink,
+    ) -> Result<Option<Id>, Rejection> {
+        // One key cannot tell apart the parts of an id, nor the elements of a batch.
+        let key =
+            || outside.key.filter(|_| may_be_key && self.id.len() == 1 && self.each.is_none()).unwrap_or_default();
         let mut id = Id::default();
         for &slot in &self.id {
             let mut value = values.get(slot, item);
             if value.is_nested() {
                 return Err(Reason::MissingField.at(Part::Id, "is an array or an object, not text or a number"));
-            } else if value.kind == Kind::Cell && is_rounded_by_spreadsheet(value.bytes) {
+            } else if value.kind == Kind::Cell && ids::is_rounded_by_spreadsheet(value.bytes) {
                 return Err(
                     Reason::Malformed.at(Part::Id, "was rounded to a number like 1.2E+17; save the column as text")
                 );
-            } else if value.is_blank() || (value.kind == Kind::Number && value.is_blank_or_nan()) {
-                // One key cannot tell apart the parts of an id, nor the elements of a batch.
-                value = Value {
-                    kind: Kind::Text,
-                    bytes: key.filter(|_| self.id.len() == 1 && self.each.is_none()).unwrap_or_default(),
-                };
+            } else if is_no_id(value) {
+                value = Value { kind: Kind::Text, bytes: key()[0] };
             }
             if value.bytes.is_empty() {
                 return Ok(None);
             }
-            // A binary key must not lose bytes that happen to be spaces.
-            id = if value.kind == Kind::Number {
-                id.with(value.canonical(&mut String::new()))
-            } else {
-                id.with(without_zero_fraction(value.bytes))
-            };
+            id = ids::with_part(id, value);
         }
+        if sink.has_former_ids() {
+            id = self
+                .former_ids(values, item, outside)
+                .find(|&former| former != id && sink.claim_former_id(former))
+                .unwrap_or(id);
+        }
+        sink.spelt(self.stream, id, || self.id_text(values, item, outside).unwrap_or_default().join(", "));
         Ok(Some(id))
     }
 
-    #[inline(always)]
-    fn time(&self, value: Value, envelope: &impl Envelope) -> Result<Seconds, Rejection> {
-        if is_unset(value) && (value.is_blank() || envelope.timestamp().is_some()) {
-            return envelope.timestamp().or(self.timeless.then_some(0)).ok_or(missing(Part::Timestamp));
-        }
-        match self.last_date.borrow_mut().parse(value.bytes) {
-            // Without windows, a prediction's time only orders the repeats of its id.
-            Err(BadTime::DayOrMonthFirst) if self.timeless && self.stream == Stream::Predictions => Ok(0),
-            parsed => parsed.map_err(|bad| Reason::BadTimestamp.at(Part::Timestamp, bad.detail())),
-        }
+    #[cold]
+    fn former_ids(&self, values: &Values, item: usize, outside: Outside) -> impl Iterator<Item = Id> + use<> {
+        let part = |(field, &slot): (&Field, &Slot)| match values.get(slot, item) {
+            value if *field != Field::Key && !is_no_id(value) => value,
+            _ => Value { kind: Kind::Text, bytes: outside.key.unwrap_or_default()[1] },
+        };
+        ids::former(&Vec::from_iter(self.source.id_fields().zip(&self.id).map(part))).into_iter()
     }
+
+    #[inline(always)]
+    fn time(&self, value: Value, outside: Outside) -> Result<Seconds, Rejection> {
+        if is_unset(value) && (value.is_blank() || outside.timestamp.is_some()) {
+            return outside.timestamp.or(self.timeless.then_some(0)).ok_or(missing(Part::Timestamp));
+        }
+        self.times.borrow_mut().read(value).map_err(|detail| Reason::BadTimestamp.at(Part::Timestamp, detail))
+    }
+
+    /// Without windows, a time only orders the events of an id that has several.
+    #[inline(always)]
+    fn time_if_needed(&self, value: Value, outside: Outside, sink: &mut impl Sink) -> Result<Seconds, Rejection> {
+        self.time(value, outside).or_else(|rejection| {
+            if !self.timeless || !self.source.ignore.is_empty() {
+                return Err(rejection);
+            }
+            sink.unread_time(self.stream, rejection, self.source.field(Part::Timestamp)).map(|()| 0)
+        })
+    }
+}
+
+fn broken(part: Part) -> Rejection {
+    Reason::Malformed.at(part, "lies in text that is not valid JSON, or is nested over 64 deep")
+}
+
+#[inline(always)]
+fn is_no_id(value: Value) -> bool {
+    value.is_blank() || (value.kind == Kind::Number && value.is_blank_or_nan())
 }
 
 /// Protobuf reads a time that was never set as 0.
 #[inline(always)]
 fn is_unset(time: Value) -> bool {
     time.is_blank() || time.bytes == b"0"
-}
-
-#[inline(always)]
-fn class<'a>(value: Value<'a>, part: Part, spare: &'a mut String) -> Result<Option<&'a [u8]>, Rejection> {
-    if value.is_nested() {
-        return Err(Reason::UnknownClass.at(part, "is an array or an object; extend the path to the class inside it"));
-    }
-    Ok((!value.is_blank_or_nan()).then(|| value.canonical(spare)))
 }
 
 #[inline(always)]
@@ -304,8 +404,4 @@ fn name(value: Value<'_>, part: Part) -> Result<&[u8], Rejection> {
         return Err(Reason::Malformed.at(part, "is an array or an object; extend the path to the name inside it"));
     }
     Ok(value.bytes.trim_ascii())
-}
-
-fn is_rounded_by_spreadsheet(id: &[u8]) -> bool {
-    matches!(id, [b'1'..=b'9', b'.' | b',', digits @ .., b'E', b'+', b'1'..=b'9', b'0'..=b'9'] if digits.iter().all(u8::is_ascii_digit))
 }

@@ -1,27 +1,36 @@
 //! Bytes to events. Each format only finds values; what they mean is decided once, in `mapping`.
 
 pub mod file;
+mod class_map;
 mod conditions;
 mod extractor;
 mod formats;
+mod ids;
+mod keys;
+mod lists;
 mod mapping;
 mod paths;
+mod prediction;
 mod quantity;
 mod scoring;
+mod tensor;
 mod time;
 mod values;
 mod walk;
+mod wanted;
 
 use anyhow::{Context, Result, anyhow};
 use extractor::Extractor;
 use formats::{Fault, Reader};
+use keys::{Keys, is_binary, unquoted};
 use paths::Node;
 pub use time::{epoch_seconds, parse_time};
-use walk::Survey;
+use values::Kind;
 pub use walk::Surveyed;
+use walk::{Pick, Place, Survey};
 
-use crate::config::{Field, Format, Registry, Source, Task};
-use crate::engine::{Arrival, Engine, Event, Part, Reason, Rejection, Seconds, Skewed, Stream};
+use crate::config::{Field, Format, Registry, Source, Task, steps};
+use crate::engine::{Arrival, Engine, Event, Id, Part, Reason, Rejection, Seconds, Skewed, Stream};
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 
@@ -58,6 +67,23 @@ pub trait Sink {
     fn rejected(&mut self, _stream: Stream, _rejection: Rejection, _field: Option<&Field>) {}
     /// Follows `rejected`, for an event whose absence may skew the rest.
     fn skewed(&mut self, _skewed: Skewed) {}
+
+    /// For an unreadable time that may turn out not to matter. An error rejects its event.
+    fn unread_time(&mut self, _stream: Stream, rejection: Rejection, _field: Option<&Field>) -> Result<(), Rejection> {
+        Err(rejection)
+    }
+
+    /// Comes before the event, with a way to get the text of its id.
+    fn spelt(&mut self, _stream: Stream, _id: Id, _text: impl FnOnce() -> String) {}
+
+    /// These two are as the engine's.
+    fn has_former_ids(&self) -> bool {
+        false
+    }
+
+    fn claim_former_id(&mut self, _id: Id) -> bool {
+        false
+    }
 }
 
 /// Feeds an engine, and passes on the sources and times of the events used and why others were rejected.
@@ -88,6 +114,15 @@ impl<U: FnMut(u8, Seconds), R: FnMut(Stream, Rejection, Option<&Field>)> Sink fo
     fn skewed(&mut self, skewed: Skewed) {
         self.engine.count_skewed(skewed, self.arrival);
     }
+
+    #[inline]
+    fn has_former_ids(&self) -> bool {
+        self.engine.has_former_ids()
+    }
+
+    fn claim_former_id(&mut self, id: Id) -> bool {
+        self.engine.claim_former_id(id)
+    }
 }
 
 /// Says what is wrong with a record, in words that hold none of its content.
@@ -103,35 +138,66 @@ pub fn validate(task: &Task, registry: Option<&Registry>) -> Result<()> {
     task.topics().into_iter().try_for_each(|(_, sources)| Decoder::for_topic(task, &sources, registry).map(drop))
 }
 
-/// Decodes the records of one topic or one JSON Lines file.
+/// Decodes the records of one topic or one file of JSON.
 pub struct Decoder {
     extractor: Extractor,
     tree: Node,
     reader: Reader,
+    keys: Keys,
+    /// Set if a path goes into the key.
+    key_tree: Option<Node>,
+    /// The text of the last binary key.
+    key: Vec<u8>,
 }
 
 impl Decoder {
     pub fn for_topic(task: &Task, sources: &[&Source], registry: Option<&Registry>) -> Result<Self> {
         let reader =
             Reader::new(&sources[0].format, registry).map_err(|error| anyhow!("{}.{error:#}", sources[0].key))?;
-        Ok(Self { reader, ..Self::for_json(task, sources)? })
+        Ok(Self { reader, keys: Keys::new(registry)?, ..Self::for_json(task, sources)? })
     }
 
     pub fn for_json(task: &Task, sources: &[&Source]) -> Result<Self> {
-        let extractor = Extractor::new(task, sources);
-        let tree = extractor.tree().with_context(|| sources[0].key.clone())?;
-        Ok(Self { extractor, tree, reader: Reader::new(&Format::Json, None)? })
+        let mut extractor = Extractor::new(task, sources);
+        let tree = extractor.tree(|path| steps(path).map(Some)).with_context(|| sources[0].key.clone())?;
+        let enters_key = extractor.wanted.wishes.iter().any(|wish| matches!(wish.field, Field::InKey(_)));
+        let key_tree =
+            enters_key.then(|| extractor.wanted.key_tree()).transpose().with_context(|| sources[0].key.clone())?;
+        Ok(Self {
+            extractor,
+            tree,
+            reader: Reader::new(&Format::Json, None)?,
+            keys: Keys::new(None)?,
+            key_tree,
+            key: Vec::new(),
+        })
     }
 
     /// A record without a payload is a tombstone. After an error, the record must be offered again.
     pub fn decode(&mut self, payload: Option<&[u8]>, envelope: &impl Envelope, sink: &mut impl Sink) -> Result<()> {
-        match payload.map(|payload| self.reader.pick(payload, envelope, &self.tree, &mut self.extractor.values)) {
+        match payload.map(|payload| self.reader.pick(payload, envelope, &self.tree, &mut self.extractor.wanted.values))
+        {
             None => sink.filtered(self.extractor.mappings[0].stream),
-            Some(Ok(())) => self.extractor.emit(envelope, sink),
+            Some(Ok(())) => {
+                let key = envelope.key();
+                if let Some(key) = key.filter(|key| is_binary(key) || self.key_tree.is_some()) {
+                    self.read_key(key)?;
+                }
+                self.extractor.emit(envelope, key.map(|key| spellings(key, &self.key)), sink)
+            }
             Some(Err(Fault::Rejected(rejection))) => self.extractor.reject(rejection, sink),
             Some(Err(Fault::Unavailable(error))) => return Err(error),
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn read_key(&mut self, key: &[u8]) -> Result<()> {
+        if let Some(tree) = &self.key_tree {
+            self.keys.walk(key, &Pick::root(tree), &mut self.extractor.wanted.values)?;
+        }
+        // A key that nothing reads must not make the topic wait for its schema.
+        if is_binary(key) && self.extractor.needs_key() { self.keys.spell(key, &mut self.key) } else { Ok(()) }
     }
 
     /// What each of a stream's fields held in the last record decoded, for its first event.
@@ -142,16 +208,34 @@ impl Decoder {
             .iter()
             .filter(|mapping| mapping.stream == stream)
             .flat_map(|mapping| &mapping.slots);
-        slots.map(|&slot| self.extractor.values.get(slot, 0).describe()).collect()
+        slots.map(|&slot| self.extractor.wanted.values.get(slot, 0).describe()).collect()
     }
 
     /// The parts of the id of one event of the last record decoded.
     pub fn id_text(&self, source: u8, item: usize, envelope: &impl Envelope) -> Option<Vec<String>> {
-        self.extractor.id_text(source, item, envelope)
+        self.extractor.id_text(source, item, envelope.key().map(|key| spellings(key, &self.key)))
     }
 
     /// Adds the paths that a record has to `paths`.
     pub fn survey(&mut self, payload: &[u8], envelope: &impl Envelope, paths: &mut Surveyed) {
         self.reader.read(payload, envelope, &Survey::root(), paths).ok();
     }
+
+    /// The same for its key, where a plain one has the path `$key`.
+    pub fn survey_key(&mut self, key: &[u8], paths: &mut Surveyed) -> Result<()> {
+        if is_binary(key) {
+            self.keys.spell(key, &mut self.key)?;
+        }
+        let [text, _] = spellings(key, &self.key);
+        if text != key || !self.keys.walk(key, &Survey::key_root(), paths)? {
+            Survey::key_root().set(paths, Kind::Text, text);
+        }
+        Ok(())
+    }
+}
+
+/// A key as text, and as it was written. A binary one has been `spelt`.
+#[inline(always)]
+fn spellings<'a>(key: &'a [u8], spelt: &'a [u8]) -> [&'a [u8]; 2] {
+    [if is_binary(key) { spelt } else { unquoted(key) }, unquoted(key)]
 }

@@ -2,7 +2,7 @@
 
 use super::values::{Kind, Value, parse_number};
 use crate::config::{ScoreOf, Task};
-use crate::engine::{Part, Reason, Rejection, TRUTH_WORDS};
+use crate::engine::{Part, Reason, Rejection, TRUTH_WORDS, bare_class, unwrapped};
 
 /// How far rounding may push a probability past 0 or 1.
 const ROUNDING: f64 = 0.001;
@@ -24,9 +24,7 @@ impl Scoring {
     /// The positive class's score, given the class that was `logged` with it.
     #[inline(always)]
     pub fn score(&self, value: Value, logged: Option<&[u8]>) -> Option<f64> {
-        let text = Some(value.bytes.trim_ascii()).filter(|text| !text.is_empty())?;
-        let score = parse_number(text)
-            .or_else(|| spreadsheet_number(text, self.threshold).filter(|_| value.kind == Kind::Cell))?;
+        let score = number(value, self.threshold)?;
         if self.score_of == ScoreOf::Positive && (0.0..=1.0).contains(&score) {
             return Some(score);
         }
@@ -47,16 +45,23 @@ impl Scoring {
         }
     }
 
-    fn is_positive(&self, class: &[u8]) -> bool {
-        let class = String::from_utf8_lossy(class).trim().to_lowercase();
-        class != self.negative.to_lowercase()
-            && (class == self.positive.to_lowercase() || TRUTH_WORDS.contains(&(&class, &self.positive)))
+    pub fn is_positive(&self, class: &[u8]) -> bool {
+        let folded = |class: &str| bare_class(class.trim()).to_lowercase();
+        let class = folded(&String::from_utf8_lossy(class));
+        class != folded(&self.negative)
+            && (class == folded(&self.positive) || TRUTH_WORDS.contains(&(&class, &self.positive)))
+    }
+
+    pub fn has_threshold(&self) -> bool {
+        self.threshold.is_some()
     }
 
     /// The class that a score stands for, where none is logged.
     pub fn decide(&self, score: Option<f64>) -> Result<&[u8], Rejection> {
         let score = score.ok_or(match self.score_of {
-            ScoreOf::Positive => Reason::BadScore.at(Part::Score, "is not a plain, finite number"),
+            ScoreOf::Positive => {
+                Reason::BadScore.at(Part::Score, "is not a plain, finite number; for every class's score, use `scores`")
+            }
             ScoreOf::Negative => Reason::BadScore.at(Part::Score, "is not a probability, which `score_of` needs"),
             ScoreOf::Prediction => Reason::MissingField.at(Part::Prediction, "is missing, and `score_of` needs it"),
         })?;
@@ -65,6 +70,19 @@ impl Scoring {
             threshold.ok_or(Reason::BadScore.at(Part::Score, "is outside 0 to 1; set the task's `threshold`"))?;
         Ok(if score >= threshold { self.positive.as_bytes() } else { self.negative.as_bytes() })
     }
+}
+
+/// A score, also as a spreadsheet or a numeric library has printed it.
+#[inline(always)]
+pub fn number(value: Value, threshold: Option<f64>) -> Option<f64> {
+    let text = Some(value.bytes.trim_ascii()).filter(|text| !text.is_empty())?;
+    parse_number(text).or_else(|| printed_number(text, value.kind, threshold))
+}
+
+#[cold]
+fn printed_number(text: &[u8], kind: Kind, threshold: Option<f64>) -> Option<f64> {
+    parse_number(unwrapped(str::from_utf8(text).ok()?).as_bytes())
+        .or_else(|| spreadsheet_number(text, threshold).filter(|_| kind == Kind::Cell))
 }
 
 /// `0,91` and `91%`. On a scale beyond 1, `1,234` could be either of two numbers.

@@ -2,46 +2,52 @@
 
 use std::ops::Range;
 
+use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
-use super::values::parse_number;
+use super::values::{Kind, Value, parse_number};
+use crate::config::{TimeFormat, Times};
 use crate::engine::Seconds;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum BadTime {
-    Unreadable,
-    /// Such as 01/02/2026.
-    DayOrMonthFirst,
-}
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+const DAY: f64 = 86_400.0;
+/// The number that Excel gives to the first day of 1970.
+const EXCEL_EPOCH: f64 = 25_569.0;
 
-impl BadTime {
-    pub fn detail(self) -> &'static str {
-        match self {
-            Self::Unreadable => "is neither ISO 8601 nor an epoch time since 1970",
-            Self::DayOrMonthFirst => {
-                "does not say whether the day or the month comes first; write it like 2026-03-01 11:58:00"
-            }
-        }
-    }
-}
+const UNREADABLE: &str = "is neither ISO 8601 nor an epoch time since 1970, or does not say whether the day or the month comes first; set `timestamp_format`, such as to \"%d/%m/%Y %H:%M:%S\"";
+const MISFIT: &str = "does not fit `timestamp_format`, or is before 1970";
 
-/// Spares reading a date again for each of the events of one second.
+/// Seconds since 1970 as a clock showed them, and that clock's offset if it is known.
+type Reading = (i64, Option<Offset>);
+
+/// Errors say what is wrong with a time.
 #[derive(Default)]
-pub struct LastDate {
+pub struct TimeReader {
+    settings: Times,
+    /// The last date, which spares reading it again for each of the events of one second.
     text: Vec<u8>,
-    /// The digits that the text has below a second.
+    /// The digits that it has below a second.
     fraction: Range<usize>,
     seconds: Seconds,
 }
 
-impl LastDate {
+pub fn parse_time(text: &[u8]) -> Result<Seconds, &'static str> {
+    TimeReader::default().read(Value { kind: Kind::Text, bytes: text })
+}
+
+impl TimeReader {
+    pub fn new(settings: Times) -> Self {
+        Self { settings, ..Self::default() }
+    }
+
     #[inline]
-    pub fn parse(&mut self, text: &[u8]) -> Result<Seconds, BadTime> {
+    pub fn read(&mut self, value: Value) -> Result<Seconds, &'static str> {
+        let text = value.bytes;
         // As in `2026-03-01T11:58:00`.
-        let Some([b':', _, _, b':', _, _, rest @ ..]) = text.get(13..) else { return parse_time(text) };
+        let Some([b':', _, _, b':', _, _, rest @ ..]) = text.get(13..) else { return self.parse(value) };
         let Range { start, end } = self.fraction;
         let is_same_second = text.len() == self.text.len()
             && (&text[..start], &text[end..]) == (&self.text[..start], &self.text[end..])
@@ -50,22 +56,56 @@ impl LastDate {
             let digits =
                 rest.strip_prefix(b".").map_or(0, |rest| rest.iter().take_while(|byte| byte.is_ascii_digit()).count());
             let start = text.len().min(text.len() - rest.len() + 1);
-            (self.seconds, self.fraction) = (parse_time(text)?, start..start + digits);
+            (self.seconds, self.fraction) = (self.parse(value)?, start..start + digits);
             text.clone_into(&mut self.text);
         }
         Ok(self.seconds)
     }
+
+    #[inline]
+    fn parse(&self, value: Value) -> Result<Seconds, &'static str> {
+        let text = value.bytes.trim_ascii();
+        let days = |first: f64| Some((((parse_number(text)? - first) * DAY).round() as i64, None));
+        let (reading, fault) = match (&self.settings.format, value.kind) {
+            (_, Kind::LocalTime) => (epoch(text).map(|seconds| (seconds, None)), UNREADABLE),
+            (TimeFormat::Any, _) | (_, Kind::Time) => {
+                (epoch(text).map(|seconds| (seconds, Some(Offset::UTC))).or_else(|| written(text)), UNREADABLE)
+            }
+            (TimeFormat::Pattern(pattern), _) => (by_pattern(pattern, text), MISFIT),
+            (TimeFormat::EpochDays, _) => (days(0.0), MISFIT),
+            (TimeFormat::Excel, _) => (days(EXCEL_EPOCH), MISFIT),
+        };
+        let (shown, offset) = reading.ok_or(fault)?;
+        let offset = offset.or_else(|| self.local_offset(shown)).map_or(0, Offset::seconds);
+        // Past the year 2106 is no less in the future for being cut short.
+        let seconds = Some(shown.saturating_sub(offset.into())).filter(|&seconds| seconds >= 0).ok_or(fault)?;
+        Ok(seconds.try_into().unwrap_or(Seconds::MAX))
+    }
+
+    /// An hour that the zone has twice is taken as the first.
+    #[inline(never)]
+    fn local_offset(&self, shown: i64) -> Option<Offset> {
+        let (zone, time) = (self.settings.zone.as_ref()?, EPOCH.checked_add(SignedDuration::from_secs(shown)).ok()?);
+        let instant = zone.to_ambiguous_timestamp(time).compatible().ok()?;
+        Offset::from_seconds((shown - instant.as_second()) as i32).ok()
+    }
 }
 
-#[inline]
-pub fn parse_time(text: &[u8]) -> Result<Seconds, BadTime> {
-    let text = text.trim_ascii();
-    let seconds = match epoch(text).or_else(|| iso(text)) {
-        Some(seconds) => seconds,
-        None => spelt_out(str::from_utf8(text).map_err(|_| BadTime::Unreadable)?)?,
+fn by_pattern(pattern: &str, text: &[u8]) -> Option<Reading> {
+    let parsed = BrokenDownTime::parse(pattern, text).ok()?;
+    let instant = match parsed.iana_time_zone() {
+        Some(_) if let Ok(zoned) = parsed.to_zoned_datetime() => Some(zoned.timestamp()),
+        // An abbreviation such as PST says nothing sure, so `timezone` decides.
+        _ => parsed.to_timestamp().ok(),
     };
-    // Past the year 2106 is no less in the future for being cut short.
-    if seconds < 0 { Err(BadTime::Unreadable) } else { Ok(seconds.try_into().unwrap_or(Seconds::MAX)) }
+    instant
+        .map(|instant| (instant.as_second(), Some(Offset::UTC)))
+        .or_else(|| Some(at(parsed.to_date().ok()?, parsed.to_time().ok(), None)))
+}
+
+#[inline(never)]
+fn written(text: &[u8]) -> Option<Reading> {
+    iso(text).or_else(|| spelt_out(str::from_utf8(text).ok()?))
 }
 
 #[inline]
@@ -93,14 +133,11 @@ pub fn epoch_seconds(number: u64) -> u64 {
     }
 }
 
-fn at(date: Date, time: Option<Time>, offset: Option<Offset>) -> i64 {
-    const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
-    date.to_datetime(time.unwrap_or_default()).duration_since(EPOCH).as_secs()
-        - i64::from(offset.map_or(0, Offset::seconds))
+fn at(date: Date, time: Option<Time>, offset: Option<Offset>) -> Reading {
+    (date.to_datetime(time.unwrap_or_default()).duration_since(EPOCH).as_secs(), offset)
 }
 
-#[inline(never)]
-fn iso(text: &[u8]) -> Option<i64> {
+fn iso(text: &[u8]) -> Option<Reading> {
     let pieces = Pieces::parse(text).ok()?;
     let zone_unknown = pieces.offset().is_none() && pieces.time_zone_annotation().is_some();
     (!zone_unknown).then(|| at(pieces.date(), pieces.time(), pieces.to_numeric_offset()))
@@ -108,7 +145,7 @@ fn iso(text: &[u8]) -> Option<i64> {
 
 /// The slow path: other spellings that can only mean one time.
 #[cold]
-fn spelt_out(text: &str) -> Result<i64, BadTime> {
+fn spelt_out(text: &str) -> Option<Reading> {
     const DATES: [&str; 10] = [
         "%Y-%m-%d",
         "%Y/%m/%d",
@@ -129,21 +166,12 @@ fn spelt_out(text: &str) -> Result<i64, BadTime> {
         let (parsed, rest) = prefix(format, text)?;
         Some((parsed.to_date().ok().filter(|date| date.year() >= 1000)?, rest.trim_start_matches([' ', ',', 'T'])))
     };
-    let Some((date, rest)) = DATES.into_iter().find_map(date) else {
-        let either_way = ["%d/%m/%y", "%m/%d/%y", "%d-%m-%y", "%m-%d-%y", "%d.%m.%y"]
-            .iter()
-            .any(|format| prefix(format, text).is_some());
-        return Err(if either_way { BadTime::DayOrMonthFirst } else { BadTime::Unreadable });
+    let (date, rest) = DATES.into_iter().find_map(date)?;
+    let (time, zone) = TIMES.into_iter().find_map(|format| prefix(format, rest))?;
+    let offset = match zone.trim().trim_start_matches("UTC").trim_start_matches("GMT").trim_end_matches(" UTC") {
+        _ if zone.trim().is_empty() => None,
+        "" | "Z" => Some(Offset::UTC),
+        zone => ["%:z", "%z", "%:::z"].iter().find_map(|format| BrokenDownTime::parse(format, zone).ok())?.offset(),
     };
-    let (time, zone) = TIMES.into_iter().find_map(|format| prefix(format, rest)).ok_or(BadTime::Unreadable)?;
-    let zone = zone.trim().trim_start_matches("UTC").trim_start_matches("GMT").trim_end_matches(" UTC");
-    let offset = match zone {
-        "" | "Z" => None,
-        _ => ["%:z", "%z", "%:::z"]
-            .iter()
-            .find_map(|format| BrokenDownTime::parse(format, zone).ok())
-            .ok_or(BadTime::Unreadable)?
-            .offset(),
-    };
-    Ok(at(date, time.to_time().ok(), offset))
+    Some(at(date, time.to_time().ok(), offset))
 }

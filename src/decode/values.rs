@@ -1,8 +1,9 @@
 //! The few values of a record that a task reads. Every format fills these, as text.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::engine::without_zero_fraction;
+use crate::engine::{composed, without_zero_fraction};
 
 /// A whole word, so that a `Span` has no padding and a list of them is cleared at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -17,6 +18,13 @@ pub enum Kind {
     Cell,
     Array,
     Object,
+    /// The name of an object's member, which only a list keeps.
+    Key,
+    /// Seconds since 1970, from a format that has a type for times: with a zone, and without one.
+    Time,
+    LocalTime,
+    /// Text that a path goes on into, but that is no JSON, or is nested too deep.
+    Broken,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -37,6 +45,13 @@ impl Span {
 pub enum Slot {
     Single(usize),
     Column(usize),
+    /// Every name and plain value at and below a path, in their order.
+    List(usize),
+    /// For the second element of an array whose only element would stand for the array.
+    Surplus {
+        index: usize,
+        is_column: bool,
+    },
 }
 
 #[derive(Default)]
@@ -50,12 +65,38 @@ pub struct Values {
 pub struct Spans {
     singles: Vec<Span>,
     columns: Vec<Vec<Span>>,
+    /// Each with the element of `each` that it belongs to.
+    lists: Vec<Vec<(u32, Span)>>,
+    pub has_broken: bool,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Value<'a> {
     pub kind: Kind,
     pub bytes: &'a [u8],
+}
+
+#[derive(Clone, Copy)]
+pub struct List<'a> {
+    values: &'a Values,
+    entries: &'a [(u32, Span)],
+}
+
+impl<'a> List<'a> {
+    #[inline(always)]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = Value<'a>> + Clone {
+        self.entries.iter().map(move |&(_, span)| self.values.value(span))
+    }
+}
+
+impl Slot {
+    pub fn surplus(self) -> Option<Self> {
+        match self {
+            Self::Single(index) => Some(Self::Surplus { index, is_column: false }),
+            Self::Column(index) => Some(Self::Surplus { index, is_column: true }),
+            _ => None,
+        }
+    }
 }
 
 impl Values {
@@ -69,11 +110,18 @@ impl Values {
         }
     }
 
+    pub fn add_list(&mut self) -> Slot {
+        self.spans.lists.push(Vec::new());
+        Slot::List(self.spans.lists.len() - 1)
+    }
+
     #[inline]
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.spans.singles.fill(Span::default());
         self.spans.columns.iter_mut().for_each(Vec::clear);
+        self.spans.lists.iter_mut().for_each(Vec::clear);
+        self.spans.has_broken = false;
     }
 
     #[inline(always)]
@@ -100,18 +148,79 @@ impl Values {
         let span = match slot {
             Slot::Single(index) => self.spans.singles[index],
             Slot::Column(index) => self.spans.columns[index].get(item).copied().unwrap_or_default(),
+            Slot::List(_) | Slot::Surplus { .. } => Span::default(),
         };
+        self.value(span)
+    }
+
+    #[inline(always)]
+    fn value(&self, span: Span) -> Value<'_> {
         Value { kind: span.kind, bytes: &self.bytes[span.start as usize..span.end as usize] }
+    }
+
+    /// What a list has for one element of `each`, or for all.
+    #[inline]
+    pub fn list(&self, slot: Slot, item: Option<usize>) -> List<'_> {
+        let all = if let Slot::List(index) = slot { &self.spans.lists[index][..] } else { &[] };
+        let before = |end: usize| all.partition_point(|&(own, _)| (own as usize) < end);
+        List { values: self, entries: item.map_or(all, |item| &all[before(item)..before(item + 1)]) }
+    }
+
+    pub fn has_broken(&self) -> bool {
+        self.spans.has_broken
+    }
+
+    /// For text that is no JSON, and the `slots` that would have been filled from it.
+    pub fn set_broken(&mut self, slots: &[Slot], item: usize, text: &[u8]) {
+        self.set(slots, item, Kind::Broken, text);
+        self.spans.has_broken = true;
+    }
+
+    /// Gives `to` the values at these positions of the list `from`, for one element of `each`.
+    pub fn copy_from_list(&mut self, from: Slot, positions: Range<usize>, to: Slot, item: usize) {
+        let Slot::List(from) = from else { return };
+        for position in positions {
+            let Span { kind, start, end } = self.spans.lists[from][position].1;
+            self.spans.set(&[to], item, kind, start as usize..end as usize);
+        }
+    }
+
+    /// For a format that gives one column after another.
+    pub fn sort_lists(&mut self) {
+        self.spans.lists.iter_mut().for_each(|list| list.sort_by_key(|&(item, _)| item));
+    }
+
+    /// Gives all text one Unicode form, but for that of the slots that are `spared`.
+    #[inline(always)]
+    pub fn compose(&mut self, spared: &[Slot]) {
+        if !self.bytes.is_ascii() {
+            self.compose_each(spared);
+        }
+    }
+
+    #[inline(never)]
+    fn compose_each(&mut self, spared: &[Slot]) {
+        let Spans { singles, columns, lists, .. } = &mut self.spans;
+        let singles = singles.iter_mut().enumerate().filter(|&(index, _)| !spared.contains(&Slot::Single(index)));
+        let columns = columns.iter_mut().enumerate().filter(|&(index, _)| !spared.contains(&Slot::Column(index)));
+        let listed = lists.iter_mut().flatten().map(|(_, span)| span);
+        for span in singles.map(|(_, span)| span).chain(columns.flat_map(|(_, column)| column)).chain(listed) {
+            let text = str::from_utf8(&self.bytes[span.start as usize..span.end as usize]);
+            if let Ok(Cow::Owned(text)) = text.map(composed) {
+                *span = Span::new(span.kind, self.bytes.len()..self.bytes.len() + text.len());
+                self.bytes.extend_from_slice(text.as_bytes());
+            }
+        }
     }
 
     pub fn items(&self, slot: Slot) -> usize {
         match slot {
-            Slot::Single(_) => 1,
             Slot::Column(index) => self.spans.columns[index].len(),
+            _ => 1,
         }
     }
 
-    /// The bytes that every event of the record reads again.
+    /// Of the fields that do not depend on the element of `each`.
     pub fn shared_bytes(&self) -> usize {
         self.spans.singles.iter().map(|span| (span.end - span.start) as usize).sum()
     }
@@ -123,7 +232,15 @@ impl Spans {
         match *slots {
             [] => {}
             [Slot::Single(index)] => self.singles[index] = Span::new(kind, bytes),
+            [Slot::List(index)] => self.push(index, item, Span::new(kind, bytes)),
             _ => self.set_each(slots, item, kind, bytes),
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, list: usize, item: usize, span: Span) {
+        if !matches!(span.kind, Kind::Array | Kind::Object) {
+            self.lists[list].push((item as u32, span));
         }
     }
 
@@ -132,6 +249,14 @@ impl Spans {
         let span = Span::new(kind, bytes);
         for &slot in slots {
             match slot {
+                Slot::List(index) => self.push(index, item, span),
+                _ if kind == Kind::Key => {}
+                Slot::Surplus { index, is_column } => self.set_each(
+                    &[if is_column { Slot::Column(index) } else { Slot::Single(index) }],
+                    item,
+                    Kind::Array,
+                    0..0,
+                ),
                 Slot::Single(index) => self.singles[index] = span,
                 Slot::Column(index) => {
                     let column = &mut self.columns[index];

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::formats::json;
 use super::paths::Node;
 use super::values::{Kind, Slot, Values};
 use crate::engine::{Part, Reason, Rejection};
@@ -22,6 +23,24 @@ pub trait Place: Clone {
     /// Whether anything at or below this place is read.
     fn is_wanted(&self) -> bool;
     fn set(&self, found: &mut Self::Found, kind: Kind, bytes: &[u8]);
+
+    /// Whether the names of the members here are to be set too, each as a `Kind::Key`.
+    fn wants_keys(&self) -> bool {
+        false
+    }
+
+    /// The place of a member whose value comes next.
+    #[inline(always)]
+    fn member(&self, found: &mut Self::Found, name: &[u8]) -> Self {
+        if self.wants_keys() {
+            self.set(found, Kind::Key, name);
+        }
+        self.key(name)
+    }
+}
+
+fn may_hold_json(kind: Kind, bytes: &[u8]) -> bool {
+    matches!(kind, Kind::Text | Kind::Cell) && matches!(bytes.trim_ascii_start(), [b'{' | b'[', ..])
 }
 
 /// Guards the stack on the way into an array or an object.
@@ -42,8 +61,28 @@ impl<'a> Pick<'a> {
     }
 
     /// Where a value at this place is kept, and the element of `each` that it belongs to.
-    pub fn destination(&self) -> (&'a [Slot], usize) {
-        (self.node.map_or(&[], |node| &node.slots), self.item)
+    pub fn destination(&self, kind: Kind) -> (&'a [Slot], usize) {
+        (self.node.map_or(&[], |node| if kind == Kind::Key { &node.lists } else { &node.slots }), self.item)
+    }
+
+    /// Whether a string here is read as JSON.
+    #[inline(always)]
+    pub fn enters_text(&self) -> bool {
+        self.node.is_some_and(|node| !node.dependents.is_empty())
+    }
+
+    #[inline(never)]
+    fn enter(&self, node: &Node, values: &mut Values, kind: Kind, text: &[u8]) {
+        if !may_hold_json(kind, text) {
+            return values.set(&node.slots, self.item, kind, text);
+        }
+        if json::read(text, self, values).is_err() {
+            values.set_broken(&node.dependents, self.item, text);
+        }
+        // A field that ends here has the text, unless it is a list or needs an array.
+        for slot in node.slots.iter().filter(|slot| !node.dependents.contains(slot)) {
+            values.set(&[*slot], self.item, kind, text);
+        }
     }
 }
 
@@ -69,9 +108,15 @@ impl Place for Pick<'_> {
 
     #[inline(always)]
     fn set(&self, values: &mut Values, kind: Kind, bytes: &[u8]) {
-        if let Some(node) = self.node {
-            values.set(&node.slots, self.item, kind, bytes);
+        match self.node {
+            Some(node) if !node.dependents.is_empty() && kind != Kind::Key => self.enter(node, values, kind, bytes),
+            _ => values.set(self.destination(kind).0, self.item, kind, bytes),
         }
+    }
+
+    #[inline(always)]
+    fn wants_keys(&self) -> bool {
+        self.node.is_some_and(|node| !node.lists.is_empty())
     }
 }
 
@@ -79,15 +124,21 @@ impl Place for Pick<'_> {
 #[derive(Clone)]
 pub struct Survey(Option<String>);
 
-/// How often each path held a value.
-pub type Surveyed = BTreeMap<String, usize>;
+/// By path, the first of the values that it held.
+pub type Surveyed = BTreeMap<String, Vec<String>>;
 
 impl Survey {
     const MAX_PATHS: usize = 300;
     const MAX_PATH_BYTES: usize = 200;
+    const MAX_VALUES: usize = 10_000;
+    const MAX_VALUE_BYTES: usize = 80;
 
     pub fn root() -> Self {
         Self(Some(String::new()))
+    }
+
+    pub fn key_root() -> Self {
+        Self(Some("$key".into()))
     }
 
     fn below(&self, step: impl FnOnce() -> Option<String>) -> Self {
@@ -116,12 +167,18 @@ impl Place for Survey {
         self.0.is_some()
     }
 
-    fn set(&self, paths: &mut Surveyed, kind: Kind, _: &[u8]) {
+    fn set(&self, paths: &mut Surveyed, kind: Kind, bytes: &[u8]) {
+        if self.is_wanted() && may_hold_json(kind, bytes) && json::read(bytes, self, paths).is_ok() {
+            return;
+        }
         if let Some(path) = self.0.as_ref().map(|path| path.trim_start_matches('.'))
             && !matches!(kind, Kind::Array | Kind::Object)
             && (paths.len() < Self::MAX_PATHS || paths.contains_key(path))
         {
-            *paths.entry(path.into()).or_default() += 1;
+            let values = paths.entry(path.into()).or_default();
+            if values.len() < Self::MAX_VALUES && kind != Kind::Null {
+                values.push(String::from_utf8_lossy(&bytes[..bytes.len().min(Self::MAX_VALUE_BYTES)]).into());
+            }
         }
     }
 }

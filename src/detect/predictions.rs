@@ -8,7 +8,7 @@ use super::integrity::Fairness;
 use super::one_class::OneClass;
 use super::spans::{SpanWatch, Strictness};
 use super::{Counts, Finding, MONTH, Trials};
-use crate::engine::{Minute, Name, Slice, Subject};
+use crate::engine::{Minute, NO_LABEL, Name, Slice, Subject};
 
 /// Populations move more than models do, so a share's odds must shift by a third.
 const MIN_SHIFT: f64 = 0.3;
@@ -46,11 +46,16 @@ impl PredictionWatch {
                 events.misses += predictions;
             }
         }
+        // A multilabel prediction counts once under this name, and once more for each of its labels.
+        let sets = classes.extract_if(.., |(class, _)| ***class == *NO_LABEL).next();
+        events.hits = sets.map_or(events.hits, |(_, sets)| sets);
         self.fairness.add(events);
-        if !self.fairness.is_fair() || classes.is_empty() {
+        if !self.fairness.is_fair() || (classes.is_empty() && sets.is_none()) {
             return events.hits;
         }
-        self.one_class.add_predictions(minute, &classes);
+        if sets.is_none() {
+            self.one_class.add_predictions(minute, &classes);
+        }
         classes.iter().for_each(|&(class, _)| self.shares.entry(class.clone()).or_default().1 = minute);
         self.shares.retain(|_, (share, predicted_at)| *predicted_at + MONTH > minute || share.incident().is_some());
         let strictness =

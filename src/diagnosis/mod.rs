@@ -54,6 +54,8 @@ pub enum Diagnosis {
         matched: u64,
         examples: Option<[String; 2]>,
     },
+    /// A prediction's id and an outcome's.
+    IdsNearlyMatch([String; 2]),
     /// This many predictions get no default outcome.
     DefaultsWithheld(u64),
     /// The source of that number begins this long after the predictions.

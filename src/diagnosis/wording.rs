@@ -2,7 +2,7 @@
 
 use super::Diagnosis;
 use crate::config::Task;
-use crate::engine::{MAX_VERSIONS, ModelVersion, Reason, Seconds, Selective, Skew, Stream, Unfair};
+use crate::engine::{MAX_VERSIONS, ModelVersion, Part, Reason, Seconds, Selective, Skew, Stream, Unfair};
 
 /// How the reader changes a setting.
 #[derive(Clone, Copy)]
@@ -96,6 +96,9 @@ impl Diagnosis {
                 setting("predictions.id", "id"),
                 setting("outcomes.id", "outcome-id")
             ),
+            Self::IdsNearlyMatch([predicted, actual]) => format!(
+                "Some ids nearly match, such as {predicted:?} in predictions and {actual:?} in outcomes, and so make no pair. Write them alike in both: as text if they have leading zeros, and not as decimals in base64."
+            ),
             Self::DefaultsWithheld(predictions) => format!(
                 "{predictions} predictions get no default outcome, since they are from before the outcomes in {topic} begin, or from a time whose outcomes are missing. Figures that need the default class are left out of the windows that hold them."
             ),
@@ -144,7 +147,7 @@ impl Diagnosis {
 fn unfair(cause: Unfair, task: &Task, setting: &dyn Fn(&str, &str) -> String) -> String {
     let classes = match &task.rules.classes {
         Some(classes) => format!(
-            "The classes are {}; list others with {}, or set that to \"auto\"",
+            "The classes are {}; list others with {}, or set that to \"auto\". To give other spellings a class, set `class_map`",
             classes[..classes.len().min(20)].join(", "),
             setting("classes", "classes")
         ),
@@ -164,6 +167,12 @@ fn unfair(cause: Unfair, task: &Task, setting: &dyn Fn(&str, &str) -> String) ->
             percent(share),
             task.key(Stream::Outcomes)
         ),
+        Unfair::Predictions(Skew::Score, share) if task.predictions.field(Part::Scores).is_some() => format!(
+            "{} of the predictions are rejected for their scores, {no_sample}. Check {} against {}",
+            percent(share),
+            setting("predictions.scores", "scores"),
+            setting("classes", "classes")
+        ),
         Unfair::Predictions(Skew::Score, share) => format!(
             "{} of the predictions are rejected for their score, {no_sample}. If scores are not probabilities, set {}; otherwise check {}",
             percent(share),
@@ -177,7 +186,7 @@ fn unfair(cause: Unfair, task: &Task, setting: &dyn Fn(&str, &str) -> String) ->
             setting("predictions.model", "model")
         ),
         Unfair::NoClassInCommon => format!(
-            "predictions and outcomes have no class in common. Spell them alike, or list them with {}, which ignores case",
+            "predictions and outcomes have no class in common. Spell them alike with `class_map`, or list them with {}, which ignores case",
             setting("classes", "classes")
         ),
     }

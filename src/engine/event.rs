@@ -9,6 +9,12 @@ pub type Seconds = u32;
 pub const MAX_SEGMENTS: usize = 7;
 /// Sources of outcomes for one task.
 pub const MAX_SOURCES: usize = 7;
+/// Of a multilabel task, whose sets are the bits of a word.
+pub const MAX_LABELS: usize = 64;
+/// The class of each event of a multilabel task, and the other side of a label that is missed or wrongly given.
+pub const NO_LABEL: &str = "__none__";
+/// How many of the likeliest classes a prediction keeps.
+pub const TOP_CLASSES: usize = 5;
 /// The limits keep every sum within its fixed-point range.
 pub const MAX_WEIGHT: f64 = 1e9;
 pub const MAX_AMOUNT: f64 = 1e15;
@@ -48,6 +54,8 @@ pub struct Event<'a> {
     pub has_own_time: bool,
     pub prediction: Option<Prediction<'a>>,
     pub outcome: Option<&'a [u8]>,
+    /// Of a multilabel task's outcome, with a bit for each class in the order of the rules.
+    pub outcome_labels: u64,
     /// It has no class, and withdraws the id's outcomes up to its time.
     pub is_retraction: bool,
     /// How many cases the prediction stands for, or else the outcome.
@@ -63,7 +71,12 @@ pub struct Prediction<'a> {
     pub model: &'a [u8],
     pub version: &'a [u8],
     pub class: &'a [u8],
+    /// The positive class's, or for a multiclass task the confidence in the predicted one.
     pub score: Option<f64>,
+    /// The likeliest classes of a multiclass task, from the first on.
+    pub ranking: &'a [&'a [u8]],
+    /// As `Event::outcome_labels`.
+    pub labels: u64,
     pub amount: Option<f64>,
     /// What was done about it keeps its outcome from ever being seen.
     pub is_unobservable: bool,
@@ -148,6 +161,7 @@ pub enum Part {
     Segment(usize),
     Weight,
     Amount,
+    Scores,
 }
 
 /// Holds nothing of the payload, so it is safe to log.
@@ -164,7 +178,8 @@ impl Rejection {
         match self.part {
             _ if self.reason == Reason::MissingField => None,
             Part::Prediction | Part::Outcome => Some(Skew::Class),
-            Part::Score => Some(Skew::Score),
+            Part::Scores if self.reason == Reason::UnknownClass => Some(Skew::Class),
+            Part::Score | Part::Scores => Some(Skew::Score),
             _ => None,
         }
     }
@@ -191,19 +206,4 @@ pub struct Skewed<'a> {
     pub at: Seconds,
     /// The model and version, or `None` for an outcome.
     pub source: Option<(&'a [u8], &'a [u8])>,
-}
-
-/// `42.0` as `42`, as tools that store integers in floats write them. `007.0` stays as it is.
-#[inline]
-pub fn without_zero_fraction(text: &[u8]) -> &[u8] {
-    if !matches!(text, [_, .., b'.' | b'0', b'0']) {
-        return text;
-    }
-    let zeros = text.iter().rev().take_while(|&&byte| byte == b'0').count();
-    let Some(whole) = text[..text.len() - zeros].strip_suffix(b".") else { return text };
-    match whole.strip_prefix(b"-").unwrap_or(whole) {
-        zero @ b"0" => zero,
-        digits @ [b'1'..=b'9', ..] if digits.iter().all(u8::is_ascii_digit) => whole,
-        _ => text,
-    }
 }

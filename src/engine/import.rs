@@ -19,7 +19,7 @@ impl Engine {
         self.keep_minutes();
         let (mut recount, clock) = (Self::new(self.rules.clone(), self.clock()), self.clock());
         (recount.positive, recount.segments) = (self.positive, self.segments.clone());
-        recount.journal = Journal { keeps_labels: true, thinning: self.journal.thinning.clone(), ..Journal::default() };
+        (recount.journal.keeps_labels, recount.journal.thinning) = (true, self.journal.thinning.clone());
         let mut count_again = |join: &mut Join, table: &mut Table, _: &mut Journal| {
             join.journal_again(table, &mut recount.journal);
             let Journal { changes, labels, thinning, .. } = &mut recount.journal;

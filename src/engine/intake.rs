@@ -1,7 +1,9 @@
 //! Turns an event's names into numbers, and hands it to the join.
 
 use super::catalog::{ModelVersion, OTHER, checked_name};
-use super::join::{Extras, NO_SOURCE, Outcome, RETRACTION, Row, UNOBSERVABLE, UNTIMED, WideRow};
+use super::join::{
+    Extras, NO_SOURCE, Outcome, OutcomeExtras, RETRACTION, Ranking, Row, UNOBSERVABLE, UNTIMED, WideRow,
+};
 use super::score::Score;
 use super::tally::Tally;
 use super::{Address, Engine, Event, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Skewed, Stream};
@@ -53,10 +55,11 @@ impl Engine {
         let mut row = Row { kept_from: event.at.max(arrival.kept_from), flags, ..Row::EMPTY };
         let (weight, &Event { source, item, .. }) = (event.weight.unwrap_or(1.0), event);
         let address = arrival.position.map(|(partition, offset)| Address { partition, offset, source, item });
+        let labels = self.classes.label_set(event.outcome_labels);
         let Some(prediction) = &event.prediction else {
             self.set_outcome(event, source - 1, &mut row)?;
             self.tallies.add(event.at, Tally::Outcome);
-            let extras = Extras { outcome_weight: weight, ..Extras::NONE };
+            let extras = Extras { outcome: OutcomeExtras { weight, labels }, ..Extras::NONE };
             self.join.offer(event.id, WideRow { row, extras }, address, &mut self.journal);
             return Ok(());
         };
@@ -78,19 +81,36 @@ impl Engine {
         }
         let predicted = self.classes.number(prediction.class, Part::Prediction)?;
         self.set_outcome(event, if self.rules.sources.len() == 1 { 0 } else { NO_SOURCE }, &mut row)?;
+        let score = prediction.score.map_or(Score::NONE, Score::new);
+        let (score, classes) = match prediction.ranking {
+            [] if !self.rules.multilabel => (score, 0),
+            _ => self.score_and_classes(prediction, score),
+        };
         let row = Row {
             predicted,
             version: version.or_else(|name| self.add_version(name))?,
             segments: if self.segments.is_empty() { row.segments } else { self.segment_places(prediction, event.at) },
             predicted_at: event.at,
             flags: if prediction.is_unobservable { flags | UNOBSERVABLE } else { flags },
-            score: prediction.score.map_or(Score::NONE, Score::new),
+            score,
             ..row
         };
         self.first_prediction_at = self.first_prediction_at.min(event.at);
-        let extras = Extras { weight, amount: prediction.amount.unwrap_or(0.0), ..Extras::NONE };
+        let outcome = OutcomeExtras { labels, ..OutcomeExtras::NONE };
+        let extras = Extras { weight, amount: prediction.amount.unwrap_or(0.0), classes, outcome };
         self.join.offer(event.id, WideRow { row, extras }, address, &mut self.journal);
         Ok(())
+    }
+
+    /// For a prediction of more than one class.
+    #[inline(never)]
+    fn score_and_classes(&mut self, prediction: &Prediction, score: Score) -> (Score, u64) {
+        if self.rules.multilabel {
+            let labels = self.classes.label_set(prediction.labels);
+            return (Score::standing_for(labels), labels);
+        }
+        let numbers = prediction.ranking.iter().map_while(|class| self.classes.number(class, Part::Scores).ok());
+        (score, Ranking::of(numbers).0)
     }
 
     #[inline(always)]

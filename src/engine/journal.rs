@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::examples::{Example, Mistake};
 use super::holders::Holders;
-use super::join::Row;
+use super::join::{Ranking, Row};
+use super::label_sets::Sets;
 use super::minutes::Label;
 use super::score::Score;
 use super::spill::Thinning;
@@ -36,6 +37,21 @@ impl Fact {
     pub fn class(self) -> Option<u16> {
         if let Self::Pair(class) | Self::Default(class) = self { Some(class) } else { None }
     }
+}
+
+/// What is known of a pair beside its two classes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Detail {
+    None,
+    /// The actual class has this place among the likeliest, from 0.
+    Found(u8),
+    /// It is not among so many of them.
+    NotAmong(u8),
+    /// A multilabel pair or prediction as a whole, and one label's part of it.
+    Set {
+        is_right: bool,
+    },
+    Label,
 }
 
 /// What another version predicted for the same id.
@@ -78,18 +94,26 @@ pub struct Change {
     /// Only of `Fact::Shared`.
     pub rival: Rival,
     pub stake: Stake,
+    pub detail: Detail,
 }
 
 impl Change {
     /// Sorts by time, with a change beside its retraction.
     pub fn order(&self) -> impl Ord + use<> {
-        let rest = (self.rank, self.segments, self.rival, [self.stake.weight, self.stake.amount].map(f64::to_bits));
+        let rest = (
+            self.rank,
+            self.segments,
+            self.rival,
+            self.detail,
+            [self.stake.weight, self.stake.amount].map(f64::to_bits),
+        );
         (self.at, self.score, self.predicted_at, self.fact, self.version, self.predicted, rest)
     }
 
     /// How many predictions stop waiting for their outcome when it falls due.
     pub fn ends_waits(&self) -> i64 {
-        if let Fact::Default(_) | Fact::Withheld = self.fact { self.delta.into() } else { 0 }
+        let is_silence = matches!(self.fact, Fact::Default(_) | Fact::Withheld);
+        if is_silence && self.detail != Detail::Label { self.delta.into() } else { 0 }
     }
 
     pub fn default_label(&self) -> Option<Label> {
@@ -117,6 +141,8 @@ pub struct Journal {
     /// Filled only while `keeps_labels` is set.
     pub labels: Vec<Label>,
     pub keeps_labels: bool,
+    pub has_label_sets: bool,
+    pub has_had_repeats: bool,
     /// From predictions to their first outcomes, with weights.
     pub delays: Vec<(Seconds, u32)>,
     /// The sources of first outcomes that missed their wait, and when it ended, where the clock has yet to get there.
@@ -150,11 +176,36 @@ impl Journal {
     pub fn record(&mut self, prediction: &Row, at: Seconds, fact: Fact, delta: i32, stake: Stake) -> &mut Change {
         let (rank, rival, segments) = (prediction.rank(), Rival::default(), [0; MAX_SEGMENTS]);
         let &Row { version, predicted, predicted_at, score, .. } = prediction;
-        let change = Change { at, fact, delta, rank, version, predicted, predicted_at, score, segments, rival, stake };
+        let change = Change {
+            at,
+            fact,
+            delta,
+            rank,
+            version,
+            predicted,
+            predicted_at,
+            score,
+            segments,
+            rival,
+            stake,
+            detail: Detail::None,
+        };
         // Copied on its own, since seven bytes that pass through the stack stall the processor.
         let change = self.changes.push_mut(change);
         change.segments = prediction.segments;
         change
+    }
+
+    /// Gives the last change the outcome's labels, and the prediction's labels or ranking.
+    #[inline(always)]
+    pub fn refine(&mut self, sets @ [_, predicted]: Sets) {
+        if self.has_label_sets {
+            self.split_change(sets);
+        } else if predicted != 0
+            && let Some(change) = self.changes.last_mut()
+        {
+            change.detail = change.fact.class().map_or(Detail::None, |actual| Ranking(predicted).place_of(actual));
+        }
     }
 
     #[inline(always)]
@@ -165,14 +216,26 @@ impl Journal {
         self.labels.push_mut(label).segments = prediction.segments;
     }
 
-    /// A prediction's mistake before and after a change: the actual class, and whether a real outcome gives it.
+    /// A prediction's mistake before and after a change: the actual and the predicted class, and whether an outcome is real.
     #[inline(always)]
-    pub fn note_mistakes(&mut self, prediction: &Row, [before, after]: [Option<(u16, bool)>; 2], known_at: Seconds) {
+    pub fn note_mistakes(
+        &mut self,
+        prediction: &Row,
+        [before, after]: [Option<([u16; 2], bool)>; 2],
+        known_at: Seconds,
+    ) {
         if before.is_some() {
             self.mistakes.push(Mistake::Mended(*prediction));
         }
-        if let Some(((actual, is_real), address)) = after.zip(self.address) {
-            self.mistakes.push(Mistake::Found(Example::of(prediction, actual, is_real, known_at, address)));
+        if let Some((([actual, predicted], is_real), address)) = after.zip(self.address) {
+            let score = if self.has_label_sets { Score::NONE } else { prediction.score };
+            self.mistakes.push(Mistake::Found(Example::of(
+                &Row { predicted, score, ..*prediction },
+                actual,
+                is_real,
+                known_at,
+                address,
+            )));
         }
     }
 }

@@ -9,6 +9,7 @@ mod import;
 mod intake;
 mod join;
 mod journal;
+mod label_sets;
 mod ledger;
 mod limits;
 mod minutes;
@@ -18,6 +19,7 @@ mod retire;
 mod rules;
 mod saved;
 mod score;
+mod spelling;
 mod spill;
 mod tally;
 mod trouble;
@@ -26,11 +28,11 @@ mod windows;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use catalog::{Classes, Segment, Versions};
-pub use catalog::{MAX_CLASSES, MAX_NAME_BYTES, MAX_VERSIONS, ModelVersion, Name, TRUTH_WORDS};
+pub use catalog::{Classes, MAX_CLASSES, MAX_NAME_BYTES, MAX_VERSIONS, ModelVersion, Name, TRUTH_WORDS};
+use catalog::{Segment, Versions};
 pub use event::{
-    Event, Id, MAX_AMOUNT, MAX_SEGMENTS, MAX_SOURCES, MAX_WEIGHT, Part, Prediction, Reason, Rejection, Seconds, Skew,
-    Skewed, Stream, without_zero_fraction,
+    Event, Id, MAX_AMOUNT, MAX_LABELS, MAX_SEGMENTS, MAX_SOURCES, MAX_WEIGHT, NO_LABEL, Part, Prediction, Reason,
+    Rejection, Seconds, Skew, Skewed, Stream, TOP_CLASSES,
 };
 pub use examples::{Address, MAX_EXAMPLES};
 pub use import::Import;
@@ -47,6 +49,7 @@ pub use report::{
 };
 pub use rules::{FUTURE_SLACK, OutcomeSource, Rules, Window, follow_source};
 pub use saved::{Saved, SavedFormat1, SavedRows};
+pub use spelling::{bare_class, composed, from_exponent_form, unwrapped, without_zero_fraction};
 pub use spill::{Disk, DiskError, DiskFile, Merge, Merged};
 use tally::Tallies;
 pub use trouble::Trouble;
@@ -74,6 +77,8 @@ pub struct Engine {
     first_prediction_at: Seconds,
     /// The times for which an import has counted the predictions that have no id.
     imported: Vec<RangeInclusive<Seconds>>,
+    /// Up to this clock, ids may be held as format 1 hashed them: in whatever spelling they came.
+    former_ids_until: Seconds,
     /// The clock when unneeded names were last looked for.
     retired_at: Seconds,
     board: SharedBoard,
@@ -100,13 +105,14 @@ impl Engine {
             segments: rules.segments.iter().map(|field| Segment::new(field, None)).collect(),
             renamed: true,
             join: Join::new(Terms { pairing, clock }, &rules),
-            journal: Journal::default(),
+            journal: Journal { has_label_sets: rules.multilabel, ..Journal::default() },
             placed: 0,
             ahead: Ahead::default(),
             tallies: Tallies::default(),
             minutes: Minutes::default(),
             first_prediction_at: Seconds::MAX,
             imported: Vec::new(),
+            former_ids_until: 0,
             retired_at: clock,
             board: Arc::new(RwLock::new(Board::new(rules.clone(), clock))),
             rules,
@@ -123,7 +129,30 @@ impl Engine {
 
     /// Looking on disk may take a read.
     pub fn holds_prediction(&mut self, id: Id, on_disk_too: bool) -> bool {
-        self.join.holds_prediction(id, on_disk_too)
+        self.join.rows_of(id, on_disk_too).iter().any(|wide| wide.row.has_prediction())
+    }
+
+    /// Whether an id has had events whose order in time decides what counts, since this engine was made.
+    pub fn has_had_repeats(&self) -> bool {
+        self.journal.has_had_repeats
+    }
+
+    pub fn has_former_ids(&self) -> bool {
+        self.clock() < self.former_ids_until
+    }
+
+    /// Whether the id of a former spelling is held. An event that then joins it keeps it for longer.
+    pub fn claim_former_id(&mut self, id: Id) -> bool {
+        let is_held = !self.join.rows_of(id, true).is_empty();
+        if is_held {
+            self.expect_former_ids();
+        }
+        is_held
+    }
+
+    /// Twice as long as ids are kept, since they also wait for a feed that is late.
+    fn expect_former_ids(&mut self) {
+        self.former_ids_until = self.clock().saturating_add(self.rules.keep().saturating_mul(2));
     }
 
     /// Whether a prediction was ever accepted, or an outcome ever matched one.

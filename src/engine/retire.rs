@@ -29,7 +29,8 @@ impl Engine {
         self.journal.ledger.retired_versions += if is_full { retired as u64 } else { 0 };
         board.set_versions(&self.versions);
 
-        if self.rules.classes.is_none() {
+        // Nothing counts which classes the rankings of the ids held refer to.
+        if self.rules.classes.is_none() && !self.rules.has_rankings {
             let cells = board.series.values().flat_map(|series| series.timeline.cells());
             classes.extend(cells.flat_map(|cell| cell.classes()));
             let examples = board.series.values().flat_map(|series| series.examples.all());

@@ -37,6 +37,10 @@ pub struct Rules {
     pub classes: Option<Vec<String>>,
     /// Set for binary tasks alone.
     pub positive: Option<String>,
+    /// Predictions and outcomes are sets of the classes.
+    pub multilabel: bool,
+    /// A multiclass task's predictions come with every class's score.
+    pub has_rankings: bool,
     /// From the shortest to the longest.
     pub windows: Vec<Window>,
     pub horizon: Seconds,

@@ -34,6 +34,11 @@ impl Score {
         })
     }
 
+    /// Repeats of a prediction are told apart by their scores, so a set of labels has its hash as one.
+    pub fn standing_for(labels: u64) -> Self {
+        Self(xxhash_rust::xxh3::xxh3_64(&labels.to_le_bytes()) as u32)
+    }
+
     pub fn value(self) -> f64 {
         match self.0 {
             ..ZERO => -magnitude(ZERO - self.0),

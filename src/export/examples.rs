@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::figures::as_written;
 use crate::config::Task;
-use crate::engine::{Mistake, ModelVersion, Name, Report, Seconds};
+use crate::engine::{Mistake, ModelVersion, NO_LABEL, Name, Report, Seconds};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,6 +57,8 @@ impl Example {
             kind: match report.positive() {
                 Some(positive) if mistake.actual == positive => Kind::Miss,
                 Some(_) => Kind::FalseAlarm,
+                None if *report.classes[mistake.predicted] == *NO_LABEL => Kind::Miss,
+                None if *report.classes[mistake.actual] == *NO_LABEL => Kind::FalseAlarm,
                 None => Kind::Mistake,
             },
             predicted: report.classes[mistake.predicted].clone(),

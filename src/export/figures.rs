@@ -9,6 +9,8 @@ use crate::quality::{Average, Calibration, ClassCounts, Confusion, Ranking, rati
 /// A metric's name without the prefix, and its value if it has one.
 pub type Figure = (&'static str, Option<f64>);
 
+const TOP_KS: [u8; 3] = [2, 3, 5];
+
 pub struct Figures<'a> {
     pub report: &'a Report,
     pub model: &'a Model,
@@ -105,7 +107,16 @@ impl<'a> Figures<'a> {
     }
 
     pub fn has_matrix(&self) -> bool {
-        self.model.has_matrix()
+        self.model.has_matrix() && !self.report.rules.multilabel
+    }
+
+    /// Of a multiclass task, the commonest mistakes by actual and predicted class.
+    pub fn top_confusions(&self) -> Vec<((usize, usize), f64)> {
+        if self.positive.is_some() { Vec::new() } else { self.weighted.top_confusions() }
+    }
+
+    pub fn top_k_accuracies(&self) -> impl Iterator<Item = (u8, f64)> {
+        TOP_KS.into_iter().filter(|_| self.is_whole()).filter_map(|k| Some((k, self.weighted.top_k_accuracy(k)?)))
     }
 
     /// For the whole window, or for one of its segments.
@@ -119,11 +130,12 @@ impl<'a> Figures<'a> {
             }
             (None, _) => whole(confusion.average(average, ClassCounts::recall)),
         };
+        let balanced = confusion.balanced_accuracy(if self.positive.is_some() { 2 } else { 1 });
         [
             ("precision", self.positive.filter(|_| self.sees_precision()).map_or(whole(precision), |_| precision)),
             ("recall", recall),
             ("f1", whole(confusion.average(average, ClassCounts::f1))),
-            ("balanced_accuracy", whole(confusion.balanced_accuracy(if self.positive.is_some() { 2 } else { 1 }))),
+            ("balanced_accuracy", whole(balanced.filter(|_| !self.report.rules.multilabel))),
         ]
     }
 
@@ -145,7 +157,12 @@ impl<'a> Figures<'a> {
             figures.extend([("amount_precision", precision), ("amount_recall", recall)]);
         }
         if self.is_whole() {
-            figures.extend([("accuracy", confusion.accuracy()), ("mcc", confusion.mcc())]);
+            let summary = if self.report.rules.multilabel {
+                ("micro_f1", confusion.overall(None).f1())
+            } else {
+                ("mcc", confusion.mcc())
+            };
+            figures.extend([("accuracy", confusion.accuracy()), summary]);
         }
         match self.positive {
             Some(positive) => self.add_binary(positive, &mut figures),
@@ -153,6 +170,7 @@ impl<'a> Figures<'a> {
                 ("weighted_precision", confusion.average(Average::Weighted, ClassCounts::precision)),
                 ("weighted_recall", confusion.average(Average::Weighted, ClassCounts::recall)),
                 ("weighted_f1", confusion.average(Average::Weighted, ClassCounts::f1)),
+                ("calibration_error", self.weighted.confidence_error()),
             ]),
             None => {}
         }

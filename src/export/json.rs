@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::figures::{Figure, Figures};
 use crate::detect::Verdicts;
-use crate::engine::{Reason, Report, Stream};
+use crate::engine::{NO_LABEL, Reason, Report, Stream};
 use crate::quality::{ClassCounts, Confusion};
 
 /// Counts are held as floats, but are written as the integers that they are.
@@ -62,6 +62,13 @@ pub fn of_window(figures: &Figures) -> Value {
         "segments": segments.collect::<Vec<_>>(),
         "thresholds": thresholds.collect::<Vec<_>>(),
     });
+    if report.rules.positive.is_none() {
+        let confusions = figures.top_confusions().into_iter().map(|((actual, predicted), pairs)| {
+            json!({ "actual": report.classes[actual], "predicted": report.classes[predicted], "pairs": number(pairs) })
+        });
+        window["top_confusions"] = confusions.collect();
+        window["top_k_accuracy"] = figures.top_k_accuracies().map(|(k, accuracy)| (k.to_string(), accuracy)).collect();
+    }
     if let Some(amounts) = figures.amounts.filter(|_| figures.has_matrix()) {
         window["amount_confusion"] = json!(matrix(amounts));
     }
@@ -89,7 +96,7 @@ pub fn of_report(task: &str, report: &Report, verdicts: &Verdicts) -> Value {
     });
     json!({
         "task": task,
-        "classes": report.classes,
+        "classes": Vec::from_iter(report.classes.iter().filter(|class| ***class != *NO_LABEL)),
         "positive": report.rules.positive,
         "models": models.collect::<Vec<_>>(),
         "events": of_events(report),

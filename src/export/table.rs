@@ -49,7 +49,9 @@ fn of_model(task: &str, report: &Report, name: &ModelVersion, model: &Model, ver
         let amounts = longest.amounts.and_then(|amounts| matrix(longest, "amounts", amounts, money));
         let counts = matrix(longest, "actual \\ predicted", &longest.weighted.confusion, weight);
         sections.extend(
-            [counts, amounts, Some(classes(longest)), segments(longest), thresholds(longest)].into_iter().flatten(),
+            [counts, amounts, Some(classes(longest)), confusions(longest), segments(longest), thresholds(longest)]
+                .into_iter()
+                .flatten(),
         );
     }
     sections
@@ -65,7 +67,8 @@ fn overview(windows: &[Figures]) -> String {
         let folded_in = name.ends_with("_lower")
             || name.ends_with("_upper")
             || matches!(name, "answered_predictions" | "scored_pairs" | "unfair_sample");
-        let always = matches!(name, "precision" | "recall" | "f1" | "balanced_accuracy");
+        let always = matches!(name, "precision" | "recall" | "f1")
+            || (name == "balanced_accuracy" && !windows[0].report.rules.multilabel);
         !folded_in
             && (always
                 || columns
@@ -84,10 +87,18 @@ fn overview(windows: &[Figures]) -> String {
         row.extend(bound("lower").zip(bound("upper")).map(|(lower, upper)| format!("(95%: {lower:.4} to {upper:.4})")));
         row
     });
-    grid(
-        1,
-        once(once("window").chain(windows.iter().map(|figures| figures.window)).map(Into::into).collect()).chain(rows),
-    )
+    let header = once("window").chain(windows.iter().map(|figures| figures.window)).map(Into::into).collect();
+    let top_ks = windows.last().into_iter().flat_map(Figures::top_k_accuracies).map(|(k, _)| {
+        let of_window = |figures: &Figures| share(figures.top_k_accuracies().find(|found| found.0 == k).unzip().1);
+        once(format!("top {k} accuracy")).chain(windows.iter().map(of_window)).collect()
+    });
+    grid(1, once(header).chain(rows).chain(top_ks))
+}
+
+fn confusions(figures: &Figures) -> Option<String> {
+    let (top, name) = (figures.top_confusions(), |class: usize| figures.report.classes[class].to_string());
+    let rows = top.iter().map(|&((actual, predicted), pairs)| vec![name(actual), name(predicted), weight(pairs)]);
+    (!top.is_empty()).then(|| grid(2, once(heading(["commonest mistakes: actual", "predicted", "pairs"])).chain(rows)))
 }
 
 fn matrix(figures: &Figures, corner: &str, confusion: &Confusion, show: fn(f64) -> String) -> Option<String> {

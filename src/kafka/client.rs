@@ -13,6 +13,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaRespErr;
 
+use super::msk;
 use super::native::set_token;
 use super::oauth::{self, Login, Token};
 use crate::config::Kafka;
@@ -131,6 +132,10 @@ pub fn create<T: FromClientConfigAndContext<Context>>(
         .map(|(name, value)| (name.as_str(), value.expose()))
         .filter(|(name, _)| !oauth::is_ours(name));
     let mut config = ClientConfig::new();
+    if users.clone().any(msk::is_mechanism) {
+        config.set("security.protocol", "SASL_SSL");
+    }
+    let users = users.map(|property| if msk::is_mechanism(property) { (property.0, "OAUTHBEARER") } else { property });
     // The OpenSSL that is built in heeds these, but does not know where the system keeps its CA certificates.
     if ["SSL_CERT_FILE", "SSL_CERT_DIR"]
         .into_iter()

@@ -5,6 +5,7 @@ mod cluster;
 mod fetch;
 mod group;
 mod lookup;
+mod msk;
 mod native;
 mod oauth;
 mod reader;

@@ -1,4 +1,4 @@
-//! OAUTHBEARER logins by the client-credentials grant.
+//! OAUTHBEARER logins by the client-credentials grant, or by AWS credentials.
 //!
 //! librdkafka's own needs the system's libcurl, so its properties are taken over here.
 
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use reqwest::Certificate;
 use serde_json::Value;
 
-use super::wall_clock;
+use super::{msk, wall_clock};
 use crate::config::Kafka;
 
 const PREFIX: &str = "sasl.oauthbearer.";
@@ -38,12 +38,23 @@ impl Token {
 
 #[derive(Clone)]
 pub struct Login {
-    url: String,
+    issuer: Issuer,
     pub client_id: String,
-    secret: String,
-    scope: Option<String>,
     /// Names and values in turn.
     pub extensions: Vec<String>,
+}
+
+#[derive(Clone)]
+enum Issuer {
+    Endpoint(Endpoint),
+    Msk { region: String },
+}
+
+#[derive(Clone)]
+struct Endpoint {
+    url: String,
+    secret: String,
+    scope: Option<String>,
     /// In place of the system's.
     authorities: Option<Vec<Certificate>>,
 }
@@ -58,7 +69,13 @@ fn is_login(property: &str) -> bool {
 
 impl Login {
     pub fn new(kafka: &Kafka) -> Result<Option<Self>> {
-        if !kafka.properties.keys().any(|name| is_login(name)) {
+        if let Some(region) = msk::region(kafka)? {
+            return Ok(Some(Self {
+                issuer: Issuer::Msk { region },
+                client_id: "streameval".into(),
+                extensions: Vec::new(),
+            }));
+        } else if !kafka.properties.keys().any(|name| is_login(name)) {
             return Ok(None);
         }
         let get = |key| kafka.properties.get(&format!("{PREFIX}{key}")).map(|value| value.expose().to_owned());
@@ -72,14 +89,9 @@ impl Login {
             .split(',')
             .filter_map(|pair| pair.split_once('='))
             .flat_map(|(name, value)| [name.trim().into(), value.trim().into()]);
-        Ok(Some(Self {
-            url: need("token.endpoint.url")?,
-            client_id: need("client.id")?,
-            secret: need("client.secret")?,
-            scope: get("scope"),
-            extensions: extensions.collect(),
-            authorities: authorities(kafka)?,
-        }))
+        let (url, client_id, secret) = (need("token.endpoint.url")?, need("client.id")?, need("client.secret")?);
+        let endpoint = Endpoint { url, secret, scope: get("scope"), authorities: authorities(kafka)? };
+        Ok(Some(Self { issuer: Issuer::Endpoint(endpoint), client_id, extensions: extensions.collect() }))
     }
 
     /// The current token, or why there is none. Only the first call waits for the endpoint.
@@ -109,10 +121,16 @@ impl Login {
     }
 
     fn try_token(&self) -> Result<Arc<Token>, String> {
-        self.fetch().map(Arc::new).map_err(|error| format!("no OAuth token: {error:#}"))
+        let token = match &self.issuer {
+            Issuer::Endpoint(endpoint) => endpoint.fetch(&self.client_id),
+            Issuer::Msk { region } => msk::fetch(region),
+        };
+        token.map(Arc::new).map_err(|error| format!("no OAuth token: {error:#}"))
     }
+}
 
-    fn fetch(&self) -> Result<Token> {
+impl Endpoint {
+    fn fetch(&self, client_id: &str) -> Result<Token> {
         let form: Vec<_> = [("grant_type", "client_credentials")]
             .into_iter()
             .chain(self.scope.as_deref().map(|scope| ("scope", scope)))
@@ -124,7 +142,7 @@ impl Login {
         let response = client
             .build()?
             .post(&self.url)
-            .basic_auth(&self.client_id, Some(&self.secret))
+            .basic_auth(client_id, Some(&self.secret))
             .form(&form)
             .send()
             .map_err(reqwest::Error::without_url)?;

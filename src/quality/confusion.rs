@@ -92,6 +92,8 @@ pub enum Average {
 pub struct Confusion {
     classes: BTreeMap<usize, ClassCounts>,
     cells: BTreeMap<(usize, usize), f64>,
+    /// Of a multilabel task, whose classes each count on their own: the pairs with a wrong label, and the others.
+    pub sets: [f64; 2],
 }
 
 impl Confusion {
@@ -109,6 +111,7 @@ impl Confusion {
         for (&cell, pairs) in &other.cells {
             *self.cells.entry(cell).or_default() += pairs;
         }
+        self.sets = [0, 1].map(|right| self.sets[right] + other.sets[right]);
         for (class, counts) in other.classes() {
             *self.class_mut(class) = [self.class(class), counts].into_iter().sum();
         }
@@ -118,7 +121,7 @@ impl Confusion {
     pub fn reweighted(&self, weight: impl Fn(usize) -> f64) -> Self {
         let scaled = |count: f64, predicted| count.max(0.0) * weight(predicted);
         let mut misses: BTreeMap<usize, [f64; 2]> = BTreeMap::new();
-        for (&(actual, predicted), &pairs) in self.cells.iter().filter(|((actual, predicted), _)| actual != predicted) {
+        for ((actual, predicted), pairs) in self.mistakes() {
             let [before, after] = misses.entry(actual).or_default();
             (*before, *after) = (*before + pairs, *after + scaled(pairs, predicted));
         }
@@ -130,7 +133,7 @@ impl Confusion {
             (class, ClassCounts { hits, false_alarms, misses: weighted + elsewhere })
         });
         let cells = self.cells.iter().map(|(&cell, &pairs)| (cell, scaled(pairs, cell.1)));
-        Self { classes: classes.collect(), cells: cells.collect() }
+        Self { classes: classes.collect(), cells: cells.collect(), sets: self.sets }
     }
 
     /// The classes that were predicted or occurred.
@@ -161,11 +164,16 @@ impl Confusion {
     }
 
     pub fn pairs(&self) -> f64 {
-        self.sum(ClassCounts::actual)
+        if self.sets == [0.0; 2] { self.sum(ClassCounts::actual) } else { self.sets[0] + self.sets[1] }
+    }
+
+    /// The cells off the diagonal.
+    pub fn mistakes(&self) -> impl Iterator<Item = ((usize, usize), f64)> {
+        self.cells.iter().filter(|((actual, predicted), _)| actual != predicted).map(|(&cell, &pairs)| (cell, pairs))
     }
 
     pub fn accuracy(&self) -> Option<f64> {
-        ratio(self.sum(|class| class.hits), self.pairs())
+        ratio(if self.sets == [0.0; 2] { self.sum(|class| class.hits) } else { self.sets[1] }, self.pairs())
     }
 
     /// As in scikit-learn, averages run over the classes held, with an undefined term as 0.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::checkpoint::{Header, Verdict};
-use crate::config::{ScoreOf, Source, Task, key_of};
+use crate::config::{ScoreOf, Source, Task, TimeFormat, key_of};
 use crate::engine::{Engine, Seconds};
 use crate::kafka::{Reader, Topology};
 use crate::progress::{Cursor, Progress, TopicProgress};
@@ -17,10 +17,14 @@ fn id_fields(task: &Task) -> Vec<String> {
 fn settings(task: &Task, sources: &[&Source]) -> u64 {
     let mut text = format!("{:?} {:?}", task.rules.classes, task.threshold);
     text.extend((task.score_of != ScoreOf::Positive).then(|| format!("{:?}", task.score_of)));
+    text.extend(task.rules.multilabel.then_some(" multilabel"));
     for source in sources {
         text += &format!("{:?}", source.format);
         text.extend(source.fields.iter().map(|(part, field)| format!(" {}={field}", key_of(*part))));
         text.extend(source.conditions.iter().map(|(field, values)| format!(" {field}={values:?}")));
+        text.extend(source.class_map.iter().map(|entry| format!(" {entry:?}")));
+        text.extend((source.times.format != TimeFormat::Any).then(|| format!(" {:?}", source.times.format)));
+        text.extend(source.times.zone.iter().flat_map(|zone| zone.iana_name()));
     }
     xxh3_64(text.as_bytes())
 }

@@ -155,3 +155,22 @@ fn check_projects_memory_and_disk_from_the_rate() {
         assert!(said.contains(words), "{said}");
     }
 }
+
+#[test]
+fn check_proposes_a_task_that_counts_for_two_unknown_topics() {
+    let world = World::new(1, 1);
+    let (producer, at) = (world.broker.producer(&[]), now() - 600);
+    for id in 0..400 {
+        let (risk, verdict) = (f64::from(id % 100) / 100.0, if id % 100 > 80 { "fraud" } else { "legit" });
+        let record = format!(r#"{{"payment":"p{id}","model_name":"gbm","out":{{"risk":{risk}}},"scored_at":{at}}}"#);
+        producer.send("predictions", None, record, at);
+        producer.send("outcomes", Some(&format!("p{id}")), format!(r#"{{"verdict":"{verdict}"}}"#), at + 60);
+    }
+    producer.flush();
+    let (mut check, _file) = command("check", &format!("kafka.brokers = '{}'", world.broker.address));
+    let proposal = crate::support::process::output(check.args(["predictions", "outcomes"]));
+    assert!(proposal.contains(r#"positive = "fraud""#) && proposal.contains(r#"id = "$key""#), "{proposal}");
+    let (mut check, _file) = command("check", &proposal);
+    let said = crate::support::process::output(&mut check);
+    assert!(said.contains("400 of 400 outcomes find a prediction") && said.contains("gbm"), "{proposal}{said}");
+}

@@ -12,6 +12,11 @@ fn scores_agree_with_scikit_learn() {
 }
 
 #[test]
+fn trained_models_score_as_in_scikit_learn_from_parquet_and_json() {
+    output(python("trained.py").arg(BINARY));
+}
+
+#[test]
 fn confluents_avro_and_protobuf_count_as_their_json_twins_even_after_a_registry_outage() {
     const FORMATS: [(&str, &str); 6] = [
         ("plain", "json"),

@@ -32,7 +32,7 @@ fn eval(files: &[&[u8]], arguments: &str) -> (i32, String, String) {
 }
 
 #[track_caller]
-fn metrics(files: &[&[u8]], arguments: &str) -> Metrics {
+pub fn metrics(files: &[&[u8]], arguments: &str) -> Metrics {
     let (code, out, errors) = eval(files, &format!("--format prometheus {arguments}"));
     assert_eq!(code, 0, "{errors}");
     Metrics::parse(&out)
@@ -121,7 +121,7 @@ fn an_unusable_or_ambiguous_file_is_refused_with_the_cause() {
         (b"prediction,outcome,note\n1,1,\"open\n0,1,x\n1,0,y\n", "0", "line 2 runs on"),
         (b"prediction,outcome,timestamp\n1,1,03/01/2026\n", "--at 2026-03-02 0", "the day or the month"),
         (b"id,prediction,outcome\n1.23457E+17,1,1\n", "0", "save the column as text"),
-        (b"[{\"prediction\":1,\"outcome\":1}]", "0", "not JSON Lines"),
+        (b"PAR1 and no more", "0", "damaged Parquet file"),
         (b"PK\x03\x04", "0", "save it as CSV"),
         (b"", "0", "is empty"),
     ] {

@@ -26,7 +26,7 @@ fn assert_one_of_two_right(pipeline: &mut Pipeline, model: &str, filtered: f64) 
 #[test]
 fn the_commented_example_holds_the_defaults() {
     let parsed = |toml: &str| format!("{:?}", Config::parse(toml, &[]).unwrap());
-    assert_eq!(parsed(&read("config/streameval.toml")), parsed(""));
+    assert_eq!(parsed(&read("config/streameval.toml")), parsed("tasks.default.co_partitioned = false"));
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn kserve() {
 #[test]
 fn open_inference() {
     let mut pipeline = example("open-inference");
-    pipeline.predict(r#"{"id":"r1","model_name":"churn","model_version":"3","outputs":[{"name":"label","shape":[2],"data":[1,0]},{"name":"probability","data":[0.75,0.25]}]}"#);
+    pipeline.predict(r#"{"id":"r1","model_name":"churn","model_version":"3","outputs":[{"name":"label","shape":[2],"data":[1,0]},{"name":"probabilities","shape":[2,2],"data":[0.25,0.75,0.75,0.25]}]}"#);
     pipeline.resolve(r#"{"request_id":"r1","row":0,"label":1}"#).resolve(r#"{"request_id":"r1","row":1,"label":1}"#);
     assert_one_of_two_right(&mut pipeline, "churn", 0.0);
     assert_eq!(pipeline.metrics().get(r#"brier{window="5m",version="3"}"#), Some(0.3125));
@@ -148,4 +148,39 @@ fn router() {
         );
     }
     assert_one_of_two_right(&mut pipeline, "router", 2.0);
+}
+
+#[test]
+fn hugging_face() {
+    let mut pipeline = example("hugging-face");
+    for (id, outcome) in [(1, "spam"), (2, "ham"), (3, "pending")] {
+        let result = r#"[{"label":"LABEL_1","score":0.9},{"label":"LABEL_0","score":0.1}]"#;
+        pipeline.predict(format!(r#"{{"id":{id},"model":"bert","result":{result}}}"#));
+        pipeline.resolve(format!(r#"{{"id":{id},"outcome":"{outcome}"}}"#));
+    }
+    assert_one_of_two_right(&mut pipeline, "bert", 1.0);
+}
+
+#[test]
+fn sagemaker() {
+    let mut pipeline = example("sagemaker");
+    for id in 0..2 {
+        let output = r#"{"endpointOutput":{"data":"{\"predictions\": [{\"score\": 0.93}]}"}}"#;
+        let metadata = format!(r#"{{"inferenceId":"i{id}","inferenceTime":"2026-03-01T11:58:00Z"}}"#);
+        pipeline.predict(format!(r#"{{"captureData":{output},"eventMetadata":{metadata}}}"#));
+        pipeline.resolve(format!(r#"{{"groundTruthData":{{"data":"{id}"}},"eventMetadata":{{"eventId":"i{id}"}}}}"#));
+    }
+    assert_one_of_two_right(&mut pipeline, "default", 0.0);
+}
+
+#[test]
+fn log_shipper() {
+    let mut pipeline = example("log-shipper");
+    for id in 0..2 {
+        let line = format!(r#"{{"event":"scored","id":{id},"score":0.97,"at":"01/03/2026 12:58:00"}}"#);
+        pipeline
+            .predict(serde_json::json!({ "log": line }).to_string())
+            .resolve(format!(r#"{{"id":{id},"outcome":{id}}}"#));
+    }
+    assert_one_of_two_right(pipeline.predict(r#"{"log":"[INFO] ready"}"#), "default", 1.0);
 }

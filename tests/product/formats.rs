@@ -242,3 +242,20 @@ fn no_bytes_make_a_decoder_panic_hang_or_allocate_much() {
         assert_eq!(pipeline.borrow_mut().metrics().sum("events_total"), 3001.0, "{format}");
     }
 }
+
+#[test]
+fn no_bytes_make_the_readers_of_lists_tensors_and_inner_json_panic() {
+    let record = br#"{"y":[1,[0]],"t":{"shape":[2,3],"data":[0.1,0.2,0.7,1,0,0]},"log":"{\"p\":[{\"label\":\"1\",\"score\":0.5}],\"at\":\"01/03/2026\"}","set":"['0', '2']","outcome":[1]}"#;
+    for settings in [
+        "predictions = { each = 'y', scores = 't.data[$row]', where = { 'y[*]' = 1 } }",
+        "predictions = { scores = 'log.p', timestamp = 'log.at', timestamp_format = '%d/%m/%Y', class_map = { 1 = '2' } }",
+        "multilabel = true\npredictions = { prediction = 'set', outcome = 'log.p[*].label', scores = 't' }",
+    ] {
+        let pipeline = std::cell::RefCell::new(Pipeline::new(&format!("classes = [0, 1, 2]\n{settings}")));
+        proptest!(seeded(3000), |(body in mutated(record.to_vec()))| {
+            let used = allocation_counter::measure(|| { pipeline.borrow_mut().predict(&body); });
+            prop_assert!(used.bytes_max < 1 << 20, "{used:?}");
+        });
+        assert!(pipeline.borrow_mut().metrics().sum("events_total") >= 3000.0);
+    }
+}

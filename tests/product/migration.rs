@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use streameval::checkpoint::Store;
+use streameval::engine::{Arrival, Event, Id, Prediction};
 
 use crate::harness::NOW;
 use crate::store::{Memory, Owner};
@@ -55,5 +56,42 @@ fn a_busy_checkpoint_of_format_1_keeps_every_pair_waiting_id_and_counter() {
             [r#"confusion{version="v3",actual="1"}"#, r#"predictions{version="v3"}"#, r#"pairs{version="v4"}"#];
         assert_eq!(selectors.map(|selector| metrics.sum(selector)), [100.0, 100.0, 20.0]);
         assert_eq!(metrics.sum("pairs"), Metrics::parse(&scrape).sum("confusion") + 120.0);
+    }
+}
+
+/// Format 1 hashed an id as it was written, so the test offers such a hash to a state of that format.
+#[test]
+fn an_id_that_format_1_knows_by_another_spelling_finds_its_outcome() {
+    const UUID: &str = "3F2504E0-4F89-11D3-9A0C-0305E82C3301";
+    for Owner { mut pipeline, .. } in owners("format-1.checkpoint", "segments = ['country']") {
+        for (stored, written) in [(UUID, &*UUID.to_lowercase()), ("1e+05", "1e+05"), ("e\u{301}", "e\u{301}")] {
+            let prediction = Prediction {
+                model: b"old",
+                version: b"",
+                class: b"1",
+                score: None,
+                ranking: &[],
+                labels: 0,
+                amount: None,
+                is_unobservable: false,
+                segments: Default::default(),
+            };
+            let event = Event {
+                id: Some(Id::default().with(stored.as_bytes())),
+                at: NOW,
+                has_own_time: true,
+                prediction: Some(prediction),
+                outcome: None,
+                outcome_labels: 0,
+                is_retraction: false,
+                weight: None,
+                source: 0,
+                item: 0,
+            };
+            pipeline.engine.offer(&event, Arrival::at(NOW)).unwrap();
+            pipeline.engine.publish();
+            pipeline.resolve(format!(r#"{{"id":"{written}","outcome":1}}"#));
+        }
+        assert_eq!(pipeline.advance(NOW).metrics().sum(r#"pairs{model="old",window="1h"}"#), 3.0);
     }
 }

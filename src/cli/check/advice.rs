@@ -72,6 +72,7 @@ fn diagnose(task: &Task, sample: &Sample) -> Vec<Diagnosis> {
             found.push(Diagnosis::IdsDoNotMatch { matched: matched as u64, examples });
         }
     }
+    found.extend(sample.near_ids.clone().map(Diagnosis::IdsNearlyMatch));
     found
 }
 
@@ -118,6 +119,9 @@ fn about_source(task: &Task, source: &Source, sample: &Sample, notes: &mut Vec<S
             Reason::Malformed if seen.usable == 0 => {
                 notes.push(format!("{}: {why}. Check {table}.format.", stream.name()))
             }
+            Reason::UnknownClass if task.rules.multilabel || rejection.part == Part::Scores => {
+                notes.push(format!("{}: {why}. Check tasks.{}.classes.", stream.name(), task.name))
+            }
             Reason::UnknownClass => {
                 let seen = some_of(
                     sample
@@ -130,7 +134,7 @@ fn about_source(task: &Task, source: &Source, sample: &Sample, notes: &mut Vec<S
                     20,
                 );
                 notes.push(format!(
-                    "{}: {why}. The records have: {seen}. Set tasks.{}.classes, or mend {table}.{}.",
+                    "{}: {why}. The records have: {seen}. Set tasks.{}.classes or {table}.class_map, or mend {table}.{}.",
                     stream.name(),
                     task.name,
                     key_of(rejection.part)

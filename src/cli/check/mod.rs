@@ -1,6 +1,7 @@
 //! `streameval check`
 
 mod advice;
+mod proposal;
 mod room;
 mod sample;
 mod streams;
@@ -16,7 +17,7 @@ use super::{ConfigFile, print};
 use crate::checkpoint::{Archive, existing_folder};
 use crate::config::{Config, Source, Task, key_of};
 use crate::diagnosis::{self, Advice, duration};
-use crate::engine::Part;
+use crate::engine::{Part, Stream};
 use crate::export::table::title;
 use crate::export::terminal::{count, grid, printable};
 use crate::kafka::{Cluster, Reader, Topology};
@@ -26,6 +27,9 @@ use crate::service::resume;
 pub struct Options {
     #[command(flatten)]
     file: ConfigFile,
+    /// Propose a task for these topics: that of the predictions, and that of the outcomes
+    #[arg(value_name = "TOPIC", num_args = 1..=2, conflicts_with = "task")]
+    topics: Vec<String>,
     /// Check only this task
     #[arg(long, value_name = "NAME")]
     task: Option<String>,
@@ -39,6 +43,10 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     let config = options.file.load()?;
+    if let Some(predictions) = options.topics.first() {
+        let topics = [predictions, options.topics.get(1).unwrap_or(predictions)].map(String::as_str);
+        return print(&proposal::propose(&config, topics, options.records)?);
+    }
     let tasks = if options.task.is_some() {
         vec![config.task(options.task.as_deref())?]
     } else {
@@ -55,6 +63,13 @@ pub fn run(options: &Options) -> Result<()> {
             Ok(false) => failed.push(task.name.clone()),
             Err(error) => failed.push(format!("{} ({error:#})", task.name)),
         }
+    }
+    if !failed.is_empty() && !config.has_own_tasks {
+        let proposal = proposal::propose(&config, Stream::ALL.map(Stream::name), options.records);
+        print(&proposal.map_or(
+            "\nFor a configuration to start from, run: streameval check PREDICTIONS_TOPIC OUTCOMES_TOPIC\n".into(),
+            |toml| format!("\n{toml}"),
+        ))?;
     }
     ensure!(failed.is_empty(), "nothing would be counted for the task {}", failed.join(", nor for "));
     Ok(())
@@ -87,6 +102,7 @@ fn check(config: &Config, task: &Task, cluster: &Cluster, options: &Options) -> 
         ["predicted".into(), classes(&sample.sources[0].classes)],
         ["actual".into(), classes(&sample.outcome_classes())],
     ];
+    summary.truncate(if task.rules.multilabel { 1 } else { summary.len() });
     let delays = sample.delays();
     if !sample.outcomes.is_empty() {
         let (matched, all) = (delays.len() as u64, sample.outcomes.len() as u64);

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use hashbrown::HashMap;
 
+use crate::cli::near_ids::NearIds;
 use crate::config::{Config, Field, Source, Task};
 use crate::decode::{Decoder, Envelope, Sink, Surveyed, explain};
 use crate::diagnosis::{RejectionNote, RejectionNotes};
@@ -56,6 +57,8 @@ pub struct Sample {
     pub searched: Report,
     pub outcomes: HashMap<Id, Match>,
     pub complete_pairs: u64,
+    /// A prediction's id, and that of an outcome which it nearly matches.
+    pub near_ids: Option<[String; 2]>,
     pub search: Coverage,
 }
 
@@ -68,6 +71,7 @@ struct Gatherer {
     reading: [usize; 2],
     outcomes: HashMap<Id, Match>,
     complete_pairs: u64,
+    ids: NearIds,
     partition: i32,
     /// The stream that the current record turned out to belong to, unless it was filtered.
     stream: Option<Stream>,
@@ -78,7 +82,7 @@ impl Sink for Gatherer {
         let classes = [event.prediction.map(|prediction| prediction.class), event.outcome];
         for (source, class) in [0, usize::from(event.source).max(1)].into_iter().zip(classes) {
             let seen = &mut self.sources[source].classes;
-            if let Some(class) = class.filter(|_| seen.len() < MAX_DISTINCT) {
+            if let Some(class) = class.filter(|_| seen.len() < MAX_DISTINCT && !self.rules.multilabel) {
                 *seen.entry(String::from_utf8_lossy(class).chars().take(60).collect()).or_default() += 1;
             }
         }
@@ -118,16 +122,25 @@ impl Sink for Gatherer {
     fn skewed(&mut self, skewed: Skewed) {
         self.engine.count_skewed(skewed, Arrival::at(wall_clock()));
     }
+
+    fn spelt(&mut self, stream: Stream, id: Id, text: impl FnOnce() -> String) {
+        self.ids.note(stream, id, text);
+    }
 }
 
 /// Looks for the predictions of the sampled outcomes.
 struct Search<'a> {
     engine: &'a mut Engine,
     outcomes: &'a mut HashMap<Id, Match>,
+    ids: &'a mut NearIds,
     partition: i32,
 }
 
 impl Sink for Search<'_> {
+    fn spelt(&mut self, stream: Stream, id: Id, text: impl FnOnce() -> String) {
+        self.ids.note(stream, id, text);
+    }
+
     fn event(&mut self, event: &Event) -> Result<(), Rejection> {
         if let Some(outcome) = event.id.filter(|_| event.prediction.is_some()).and_then(|id| self.outcomes.get_mut(&id))
         {
@@ -156,6 +169,7 @@ impl Sample {
             reading: [0; 2],
             outcomes: HashMap::new(),
             complete_pairs: 0,
+            ids: NearIds::default(),
             partition: 0,
             stream: None,
         };
@@ -207,16 +221,22 @@ impl Sample {
                     decoders[0].decode(
                         record.payload(),
                         &record,
-                        &mut Search { engine: &mut found.engine, outcomes: &mut found.outcomes, partition },
+                        &mut Search {
+                            engine: &mut found.engine,
+                            outcomes: &mut found.outcomes,
+                            ids: &mut found.ids,
+                            partition,
+                        },
                     )
                 },
             )?;
             search = Coverage { read: search.read.max(pass.read), whole: pass.whole };
         }
         found.engine.publish();
-        let Gatherer { engine, sources, outcomes, complete_pairs, .. } = found;
+        let Gatherer { engine, sources, outcomes, complete_pairs, ids, .. } = found;
+        let near_ids = ids.pair(|id| outcomes.get(&id).is_none_or(|outcome| outcome.prediction.is_some()));
         let searched = Report::of(&rules, &[engine.board()]).with_predictions_of(&report);
-        Ok(Self { report, searched, sources, coverage, outcomes, complete_pairs, search })
+        Ok(Self { report, searched, sources, coverage, outcomes, complete_pairs, near_ids, search })
     }
 
     pub fn rejections(&self, task: &Task) -> RejectionNotes {

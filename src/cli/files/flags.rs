@@ -25,12 +25,21 @@ pub struct Flags {
     /// The class that the score is for, or "prediction" for the confidence in the predicted one
     #[arg(long, value_name = "CLASS", allow_hyphen_values = true)]
     score_of: Option<String>,
+    /// Every class's score: one array or map, or a column for each class with commas between
+    #[arg(long, value_name = "NAMES")]
+    scores: Option<String>,
     /// The true class, in either file
     #[arg(long, value_name = "NAME")]
     outcome: Option<String>,
     /// The time, in both files
     #[arg(long, value_name = "NAME")]
     timestamp: Option<String>,
+    /// For times without a zone, such as America/New_York [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    timezone: Option<String>,
+    /// A strftime pattern such as "%d/%m/%Y %H:%M", or epoch_days, or excel
+    #[arg(long, value_name = "FORMAT")]
+    timestamp_format: Option<String>,
     /// How many cases a row stands for, in either file
     #[arg(long, value_name = "NAME")]
     weight: Option<String>,
@@ -49,6 +58,9 @@ pub struct Flags {
     /// The classes with commas between, or "auto" [default: 0,1]
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     classes: Option<String>,
+    /// Predictions and outcomes are lists of the classes
+    #[arg(long)]
+    multilabel: bool,
     /// Which of two classes is the positive one
     #[arg(long, value_name = "CLASS", allow_hyphen_values = true)]
     positive: Option<String>,
@@ -67,6 +79,12 @@ impl Flags {
             ("predictions.prediction", self.prediction.clone()),
             ("predictions.score", self.score.clone()),
             ("predictions.score_of", self.score_of.clone()),
+            ("predictions.scores", self.scores.clone()),
+            ("predictions.timezone", self.timezone.clone()),
+            ("outcomes.timezone", self.timezone.clone()),
+            ("predictions.timestamp_format", self.timestamp_format.clone()),
+            ("outcomes.timestamp_format", self.timestamp_format.clone()),
+            ("multilabel", self.multilabel.then(|| "true".into())),
             ("predictions.outcome", self.outcome.clone()),
             ("predictions.timestamp", self.timestamp.clone()),
             ("predictions.weight", self.weight.clone()),

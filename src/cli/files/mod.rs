@@ -1,6 +1,7 @@
 //! What the commands that read files share.
 
 mod flags;
+mod inputs;
 mod rows;
 
 use std::path::{Path, PathBuf};
@@ -13,13 +14,11 @@ pub use rows::Intake;
 
 use super::ConfigFile;
 use crate::checkpoint::{Scratch, default_max_disk};
-use crate::config::{Config, Task};
-use crate::decode::file::Outcomes;
+use crate::config::{Config, Source, Task};
+use crate::decode::file::{InputFormat, Outcomes, Request};
 use crate::decode::parse_time;
 use crate::diagnosis::{self, Advice, Diagnosis};
-use crate::engine::{
-    Arrival, Batch, Engine, Minute, Part, Report, Rules, Seconds, Skew, Stream, Unfair, is_unfair_share,
-};
+use crate::engine::{Batch, Engine, Minute, Part, Report, Rules, Seconds, Skew, Stream, Unfair, is_unfair_share};
 use crate::export::terminal::printable;
 use crate::kafka::wall_clock;
 
@@ -30,11 +29,14 @@ pub struct Files {
     /// Which task of the configuration
     #[arg(long, value_name = "NAME")]
     task: Option<String>,
-    /// Predictions, with or without their outcomes; - for standard input
+    /// Predictions, with or without their outcomes: a file, a folder, or - for standard input
     #[arg(required = true)]
     predictions: Option<PathBuf>,
-    /// Outcomes, matched by id; for a task with several sources, one file for all or one for each
+    /// More predictions with the same columns, and then outcomes, matched by id; for a task with several sources, one file for all or one for each
     outcomes: Vec<PathBuf>,
+    /// [default: by the first bytes of each file]
+    #[arg(long, value_enum, value_name = "FORMAT", ignore_case = true)]
+    input_format: Option<InputFormat>,
     #[command(flatten)]
     flags: flags::Flags,
 }
@@ -64,7 +66,7 @@ pub fn time(text: &str) -> Result<Seconds, String> {
     if text == "now" {
         Ok(wall_clock())
     } else {
-        parse_time(text.as_bytes()).map_err(|bad| format!("it {}", bad.detail()))
+        parse_time(text.as_bytes()).map_err(|bad| format!("it {}", bad.split(';').next().unwrap_or(bad)))
     }
 }
 
@@ -86,32 +88,39 @@ impl Files {
         let task = config.task(Some(&configured.name))?.clone();
         let from_standard_input = self.predictions.iter().chain(&self.outcomes).filter(|&path| path == Path::new("-"));
         ensure!(from_standard_input.count() <= 1, "only one of the files can be standard input");
-        ensure!(
-            self.outcomes.len() <= 1 || [1, self.outcomes.len()].contains(&task.outcomes.len()),
-            "the task has {} sources of outcomes; give one file for each in their order, or one for all",
-            task.outcomes.len()
-        );
         Ok((config, configured, task))
     }
 
     /// Reads the files of that stream.
     pub fn read(&self, stream: Stream, task: &Task, intake: &mut Intake) -> Result<()> {
+        let (paths, is_import) = (Vec::from_iter(self.predictions.iter().chain(&self.outcomes)), intake.is_import);
+        let (predictions, outcomes) = paths.split_at(inputs::count_predictions(&paths, task, self.input_format));
+        ensure!(
+            outcomes.len() <= 1 || [1, outcomes.len()].contains(&task.outcomes.len()),
+            "the task has {} sources of outcomes; give one file or folder for each in their order, or one for all",
+            task.outcomes.len()
+        );
+        let mut read = |paths: &[&PathBuf], sources: &[&Source], outcomes| {
+            let files = paths.iter().map(|path| inputs::files_of(path)).collect::<Result<Vec<_>>>()?.concat();
+            rows::read(&files, &Request { task, sources, outcomes, format: self.input_format }, intake)
+        };
         if stream == Stream::Outcomes {
             let sources = Vec::from_iter(&task.outcomes);
-            let each = sources.chunks(if self.outcomes.len() == 1 { sources.len() } else { 1 }).cycle();
-            return self
-                .outcomes
-                .iter()
-                .zip(each)
-                .try_for_each(|(path, sources)| rows::read(path, task, sources, Outcomes::Apart, intake));
+            return match outcomes.len() {
+                0 => Ok(()),
+                files if files == sources.len() => {
+                    (0..files).try_for_each(|at| read(&outcomes[at..=at], &sources[at..=at], Outcomes::Apart))
+                }
+                _ => read(outcomes, &sources, Outcomes::Apart),
+            };
         }
-        let sources = if self.outcomes.is_empty() { task.topics().swap_remove(0).1 } else { vec![&task.predictions] };
+        let sources = if outcomes.is_empty() { task.topics().swap_remove(0).1 } else { vec![&task.predictions] };
         let outcomes = match () {
-            _ if !self.outcomes.is_empty() || sources.len() > 1 => Outcomes::Apart,
-            _ if intake.is_import && task.has_outcomes_topic() => Outcomes::Either,
+            _ if !outcomes.is_empty() || sources.len() > 1 => Outcomes::Apart,
+            _ if is_import && task.has_outcomes_topic() => Outcomes::Either,
             _ => Outcomes::InTheRow,
         };
-        self.predictions.iter().try_for_each(|path| rows::read(path, task, &sources, outcomes, intake))
+        read(predictions, &sources, outcomes)
     }
 
     /// Fails if they are no fair sample.
@@ -132,25 +141,22 @@ impl Files {
             engine.keep_minutes();
         }
         let holds_all = !matches!(timing, Timing::At(_));
-        let mut intake = Intake {
-            engine,
-            arrival: Arrival::at(now),
-            max_disk_bytes: config.max_disk_bytes.map_or_else(|| default_max_disk(&std::env::temp_dir()), Ok)?,
-            may_thin: !holds_all,
-            is_import: false,
-            seen: Default::default(),
-            times: Default::default(),
-        };
+        let max_disk_bytes = config.max_disk_bytes.map_or_else(|| default_max_disk(&std::env::temp_dir()), Ok)?;
+        let mut intake = Intake { may_thin: !holds_all, ..Intake::new(engine, now, max_disk_bytes) };
         Stream::ALL.into_iter().try_for_each(|stream| self.read(stream, &task, &mut intake))?;
         if !holds_all {
             intake.engine.expire_all();
             intake.settle()?;
         }
 
+        if let Some(cause) = intake.unread_time.as_ref().filter(|_| intake.engine.has_had_repeats()) {
+            bail!("{cause}. The times matter, since some ids have several outcomes or predictions");
+        }
+
         let report = Report::of(&task.rules, &[intake.engine.board()]);
         intake.ensure_fair(&task, &report, report.ledger.conflicts)?;
         intake.warn_of_unused_fields(&task);
-        warn_of_gaps(
+        intake.warn_of_gaps(
             &task,
             &report,
             if holds_all { "no prediction has an outcome" } else { "no window holds a pair at that time" },
@@ -211,21 +217,29 @@ fn unfairness(report: &Report, seen: &[rows::Seen; 2], conflicts: u64) -> Option
         })
 }
 
-/// `without_pairs` is the warning for windows that are empty.
-pub fn warn_of_gaps(task: &Task, report: &Report, without_pairs: &str) {
-    let ledger = &report.ledger;
-    let warn = |diagnosis: Diagnosis| eprintln!("warning: {}", printable(&diagnosis.explain(task, Advice::Flags)));
-    if report.pressure.kept_share < 1.0 {
-        warn(Diagnosis::Thinned);
-    } else if ledger.forgotten_early > 0 {
-        eprintln!(
-            "warning: an id has over 1,000 predictions, so its oldest were forgotten, and count only if their outcomes had been read. Add a column such as the date to the id"
-        );
-    }
-    diagnosis::of_models(report).into_iter().for_each(warn);
-    if report.delays.is_empty() && ledger.streams[Stream::Outcomes as usize].accepted > 0 {
-        warn(Diagnosis::IdsDoNotMatch { matched: 0, examples: None });
-    } else if report.models.values().all(|model| model.windows.iter().all(|counts| counts.confusion.pairs() == 0.0)) {
-        eprintln!("warning: {without_pairs}");
+impl Intake {
+    /// `without_pairs` is the warning for windows that are empty.
+    pub fn warn_of_gaps(&mut self, task: &Task, report: &Report, without_pairs: &str) {
+        let ledger = &report.ledger;
+        let warn = |diagnosis: Diagnosis| eprintln!("warning: {}", printable(&diagnosis.explain(task, Advice::Flags)));
+        if report.pressure.kept_share < 1.0 {
+            warn(Diagnosis::Thinned);
+        } else if ledger.forgotten_early > 0 {
+            eprintln!(
+                "warning: an id has over 1,000 predictions, so its oldest were forgotten, and count only if their outcomes had been read. Add a column such as the date to the id"
+            );
+        }
+        diagnosis::of_models(report).into_iter().for_each(warn);
+        let outcomes = &ledger.streams[Stream::Outcomes as usize];
+        let near = (outcomes.pending + outcomes.unmatched > 0)
+            .then(|| self.ids.pair(|id| self.engine.holds_prediction(id, true)))
+            .flatten();
+        if report.delays.is_empty() && outcomes.accepted > 0 {
+            warn(Diagnosis::IdsDoNotMatch { matched: 0, examples: self.ids.examples().filter(|_| near.is_none()) });
+        } else if report.models.values().all(|model| model.windows.iter().all(|counts| counts.confusion.pairs() == 0.0))
+        {
+            eprintln!("warning: {without_pairs}");
+        }
+        near.map(Diagnosis::IdsNearlyMatch).into_iter().for_each(warn);
     }
 }

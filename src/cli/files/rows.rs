@@ -1,18 +1,20 @@
 //! Reads files into the engine, and says what it could not use.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{IsTerminal, Read};
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::config::{Field, Source, Task};
-use crate::decode::file::{self, LineSink, Outcomes};
+use super::inputs::with_partitions;
+use crate::cli::near_ids::NearIds;
+use crate::config::{Field, Task};
+use crate::decode::file::{self, Contents, LineSink, Request};
 use crate::decode::{Sink, explain};
-use crate::engine::{Arrival, Engine, Event, MAX_SOURCES, Reason, Rejection, Seconds, Skew, Skewed, Stream};
+use crate::engine::{Arrival, Engine, Event, Id, MAX_SOURCES, Reason, Rejection, Seconds, Skew, Skewed, Stream};
 use crate::export::terminal::{count, printable};
 
 /// Often enough for the journal to stay in the cache.
@@ -33,6 +35,9 @@ pub struct Intake {
     pub seen: [Seen; 2],
     /// By the number of a source, the times of its usable events.
     pub times: [Option<RangeInclusive<Seconds>>; 1 + MAX_SOURCES],
+    pub ids: NearIds,
+    /// Where the first time is that could not be read, and why, if its row was counted without it.
+    pub unread_time: Option<String>,
 }
 
 /// Of one stream.
@@ -47,6 +52,12 @@ pub struct Seen {
 }
 
 impl Intake {
+    pub fn new(engine: Engine, now: Seconds, max_disk_bytes: u64) -> Self {
+        let (seen, times, ids, unread_time) = Default::default();
+        let arrival = Arrival::at(now);
+        Self { engine, arrival, max_disk_bytes, may_thin: false, is_import: false, seen, times, ids, unread_time }
+    }
+
     /// The times for which the files have the outcomes of every source.
     pub fn answered(&self, task: &Task) -> Option<RangeInclusive<Seconds>> {
         self.times[1..=task.outcomes.len()].iter().try_fold(0..=Seconds::MAX, |all, times| {
@@ -70,41 +81,28 @@ impl Intake {
     }
 }
 
-pub fn read(path: &Path, task: &Task, sources: &[&Source], outcomes: Outcomes, intake: &mut Intake) -> Result<()> {
-    let (name, input, size): (_, Box<dyn Read>, _) = if path == Path::new("-") {
-        ("standard input".into(), Box::new(std::io::stdin().lock()), None)
-    } else {
-        let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-        let size = file.metadata().ok().filter(std::fs::Metadata::is_file).map(|metadata| metadata.len());
-        (printable(&path.display().to_string()), Box::new(file), size)
-    };
-    if intake.is_import {
-        eprintln!("Reading {name}");
+/// Reads files that hold the same sources. What they lack is said once for all of them.
+pub fn read(paths: &[PathBuf], request: &Request, intake: &mut Intake) -> Result<()> {
+    let (&Request { task, sources, .. }, rejections) = (request, BTreeMap::new());
+    let mut rows = Rows { intake, name: String::new(), line: 0, usable: 0, settled: 0, filtered: 0, rejections };
+    let (mut contents, mut absent) = (Contents::default(), BTreeSet::new());
+    for path in paths {
+        contents = rows.read(path, request)?;
+        for column in contents.absent.iter().filter(|&column| absent.insert(column.clone())) {
+            eprintln!("warning: {} has no column {column:?}", rows.name);
+        }
     }
-    let template =
-        if size.is_some() { "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left" } else { "{msg} {spinner} {bytes}" };
-    let bar = size
-        .map_or_else(ProgressBar::no_length, ProgressBar::new)
-        .with_style(ProgressStyle::with_template(template)?)
-        .with_message(name.clone());
-    let mut rows = Rows { intake, line: 0, usable: 0, settled: 0, filtered: 0, rejections: BTreeMap::new() };
-    let contents = file::read(bar.wrap_read(input), task, sources, outcomes, &mut rows);
-    bar.finish_and_clear();
-    let contents = contents.context(name.clone())?;
-    rows.intake.settle()?;
-
-    for column in &contents.absent {
-        eprintln!("warning: {name} has no column {column:?}");
-    }
-    for ((stream, rejection), (rejected, first_line, why)) in &rows.rejections {
+    let name = if paths.len() == 1 { rows.name.clone() } else { format!("the set of {} files", paths.len()) };
+    for ((stream, rejection), Rejected { rows: rejected, file, first_line, why }) in &rows.rejections {
         let seen = &mut rows.intake.seen[*stream as usize];
         seen.offered += if rejection.reason.costs_the_event() { *rejected } else { 0 };
         rejection.skew().into_iter().for_each(|skew| seen.skewed[skew as usize] += *rejected as f64);
         eprintln!(
-            "{name}: rejected {}{} as {}, first at line {first_line}: {}",
+            "{name}: rejected {}{} as {}, first at line {first_line}{}: {}",
             if rejection.reason.costs_the_event() { "" } else { "only the amount of " },
             count(*rejected as f64),
             rejection.reason.name(),
+            if paths.len() == 1 { String::new() } else { format!(" of {file}") },
             printable(why)
         );
     }
@@ -134,13 +132,57 @@ pub fn read(path: &Path, task: &Task, sources: &[&Source], outcomes: Outcomes, i
 /// Feeds the engine, and sums up what it could not use.
 struct Rows<'a> {
     intake: &'a mut Intake,
+    /// Of the file that is being read.
+    name: String,
     line: u64,
     usable: u64,
     /// How many of those have been counted.
     settled: u64,
     filtered: u64,
-    /// How many, the first line, and why.
-    rejections: BTreeMap<(Stream, Rejection), (u64, u64, String)>,
+    rejections: BTreeMap<(Stream, Rejection), Rejected>,
+}
+
+struct Rejected {
+    rows: u64,
+    file: String,
+    first_line: u64,
+    why: String,
+}
+
+impl Rows<'_> {
+    fn read(&mut self, path: &Path, request: &Request) -> Result<Contents> {
+        let (input, seekable, size): (Box<dyn Read>, _, _) = if path == Path::new("-") {
+            self.name = "standard input".into();
+            (Box::new(std::io::stdin().lock()), None, None)
+        } else {
+            self.name = printable(&path.display().to_string());
+            let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
+            let size = file.metadata().ok().filter(std::fs::Metadata::is_file).map(|metadata| metadata.len());
+            (Box::new(file.try_clone()?), size.map(|_| file), size)
+        };
+        if self.intake.is_import {
+            eprintln!("Reading {}", self.name);
+        }
+        let template = if size.is_some() {
+            "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left"
+        } else {
+            "{msg} {spinner} {bytes}"
+        };
+        let bar = size
+            .map_or_else(ProgressBar::no_length, ProgressBar::new)
+            .with_style(ProgressStyle::with_template(template)?)
+            .with_message(self.name.clone());
+        let sources = Vec::from_iter(request.sources.iter().map(|source| with_partitions(source, path)));
+        let contents = file::read(
+            bar.wrap_read(input),
+            seekable,
+            &Request { sources: &Vec::from_iter(&sources), ..*request },
+            self,
+        );
+        bar.finish_and_clear();
+        let contents = contents.context(self.name.clone())?;
+        self.intake.settle().map(|()| contents)
+    }
 }
 
 impl LineSink for Rows<'_> {
@@ -182,7 +224,28 @@ impl Sink for Rows<'_> {
 
     fn rejected(&mut self, stream: Stream, rejection: Rejection, field: Option<&Field>) {
         self.intake.engine.count_rejected(stream, rejection.reason);
-        self.rejections.entry((stream, rejection)).or_insert_with(|| (0, self.line, explain(rejection, field))).0 += 1;
+        let first =
+            || Rejected { rows: 0, file: self.name.clone(), first_line: self.line, why: explain(rejection, field) };
+        self.rejections.entry((stream, rejection)).or_insert_with(first).rows += 1;
+    }
+
+    fn unread_time(&mut self, _: Stream, rejection: Rejection, field: Option<&Field>) -> Result<(), Rejection> {
+        let cause = || format!("{}, line {}: {}", self.name, self.line, explain(rejection, field));
+        self.intake.unread_time.get_or_insert_with(cause);
+        Ok(())
+    }
+
+    #[inline]
+    fn spelt(&mut self, stream: Stream, id: Id, text: impl FnOnce() -> String) {
+        self.intake.ids.note(stream, id, text);
+    }
+
+    fn has_former_ids(&self) -> bool {
+        self.intake.is_import && self.intake.engine.has_former_ids()
+    }
+
+    fn claim_former_id(&mut self, id: Id) -> bool {
+        self.intake.engine.claim_former_id(id)
     }
 
     fn skewed(&mut self, skewed: Skewed) {

@@ -1,4 +1,6 @@
-//! What Avro and Protobuf share: varints, and scalars written out as JSON would have them.
+//! What the binary formats share: varints, and scalars written out as JSON would have them.
+
+use uuid::Uuid;
 
 use crate::decode::values::Kind;
 use crate::decode::walk::{Place, malformed};
@@ -64,4 +66,38 @@ pub fn set_float<P: Place>(place: &P, found: &mut P::Found, value: impl zmij::Fl
 #[inline]
 pub fn set_bool<P: Place>(place: &P, found: &mut P::Found, value: bool) {
     place.set(found, Kind::Text, if value { b"true" } else { b"false" });
+}
+
+#[inline]
+pub fn set_time<P: Place>(place: &P, found: &mut P::Found, since_1970: i64, is_local: bool) {
+    if place.is_wanted() {
+        place.set(
+            found,
+            if is_local { Kind::LocalTime } else { Kind::Time },
+            itoa::Buffer::new().format(since_1970).as_bytes(),
+        );
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Meaning {
+    Text,
+    Uuid,
+    Decimal { scale: usize },
+}
+
+pub fn set_bytes<P: Place>(place: &P, found: &mut P::Found, bytes: &[u8], meaning: Meaning) {
+    match meaning {
+        _ if !place.is_wanted() => {}
+        Meaning::Uuid if let Ok(uuid) = Uuid::from_slice(bytes) => {
+            place.set(found, Kind::Text, uuid.to_string().as_bytes())
+        }
+        Meaning::Decimal { scale } if (1..=16).contains(&bytes.len()) => {
+            let unscaled =
+                bytes[1..].iter().fold(i128::from(bytes[0] as i8), |number, &byte| number << 8 | i128::from(byte));
+            let text = if scale == 0 { unscaled.to_string() } else { format!("{unscaled}e-{scale}") };
+            place.set(found, Kind::Number, text.as_bytes());
+        }
+        _ => place.set(found, Kind::Text, bytes),
+    }
 }

@@ -69,11 +69,15 @@ impl<P: Place, F: FnMut(&P, Kind, &[u8], Range<usize>)> Walker<'_, P, F> {
         let start = self.json.current_index();
         if first == Peek::Object {
             (self.report)(place, Kind::Object, b"", start..start);
-            let mut next = self.json.next_object_bytes()?.map(|key| member(place, key));
-            while let Some(inner) = next {
+            let mut next = self.json.next_object_bytes()?.map(|key| within(self.text, key));
+            while let Some(key) = next {
+                let raw = &self.text[key.clone()];
+                if place.wants_keys() {
+                    (self.report)(place, Kind::Key, &unescaped(raw), key);
+                }
                 let first = self.json.peek()?;
-                self.value(first, &inner, depth)?;
-                next = self.json.next_key_bytes()?.map(|key| member(place, key));
+                self.value(first, &member(place, raw), depth)?;
+                next = self.json.next_key_bytes()?.map(|key| within(self.text, key));
             }
         } else {
             (self.report)(place, Kind::Array, b"", start..start);
@@ -85,6 +89,13 @@ impl<P: Place, F: FnMut(&P, Kind, &[u8], Range<usize>)> Walker<'_, P, F> {
         }
         Ok(())
     }
+}
+
+/// Where in the text one of its own slices lies.
+#[inline(always)]
+fn within(text: &[u8], part: &[u8]) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
 }
 
 #[inline(always)]

@@ -76,6 +76,10 @@ struct Step {
 enum Then {
     Nothing,
     Scalar,
+    /// One that must not be a string, since that would be read as JSON.
+    Bare,
+    /// The text ends with a name of this length, which a list takes in.
+    Key(u16),
     /// The start of an array or an object that a path ends at.
     Nested(Kind),
 }
@@ -83,17 +87,23 @@ enum Then {
 impl Layout {
     fn learn(record: &[u8], body: &[u8], tree: &Node) -> Option<Self> {
         let (mut layout, mut done, framing) = (Self(Vec::new()), 0, record.len() - body.len());
-        json::walk(body, &Pick::root(tree), |place, kind, _, value| {
-            let (slots, item) = place.destination();
-            let then = if value.is_empty() { Then::Nested(kind) } else { Then::Scalar };
-            if then == Then::Scalar || !slots.is_empty() {
-                layout.push(&record[done..framing + value.start], then, slots, item);
-                done = framing + value.end;
+        let mut has_escaped_key = false;
+        json::walk(body, &Pick::root(tree), |place, kind, bytes, value| {
+            let ((slots, item), start, end) = (place.destination(kind), framing + value.start, framing + value.end);
+            let (then, text_end) = match kind {
+                Kind::Key => (Then::Key(value.len() as u16), end),
+                _ if value.is_empty() => (Then::Nested(kind), start),
+                _ => (if place.enters_text() { Then::Bare } else { Then::Scalar }, start),
+            };
+            has_escaped_key |= kind == Kind::Key && bytes.len() != value.len();
+            if !matches!(then, Then::Nested(_)) || !slots.is_empty() {
+                layout.push(&record[done..text_end], then, slots, item);
+                done = end;
             }
         })
         .ok()?;
         layout.push(&record[done..], Then::Nothing, &[], 0);
-        Some(layout)
+        (!has_escaped_key).then_some(layout)
     }
 
     fn push(&mut self, text: &[u8], then: Then, slots: &[Slot], item: usize) {
@@ -115,7 +125,10 @@ impl Layout {
             at += step.length;
             let (kind, bytes) = match step.then {
                 Then::Nothing => continue,
-                Then::Scalar => text.scalar(&mut at)?,
+                Then::Scalar | Then::Bare => {
+                    text.scalar(&mut at).filter(|&(kind, _)| kind != Kind::Text || step.then == Then::Scalar)?
+                }
+                Then::Key(length) => (Kind::Key, at - usize::from(length)..at),
                 Then::Nested(kind) => (kind, 0..0),
             };
             spans.set(&step.slots, step.item, kind, bytes);
@@ -195,6 +208,7 @@ mod tests {
 
     use super::*;
     use crate::config::steps;
+    use crate::decode::paths::Route;
 
     const PATHS: [&str; 7] = ["id", "a.b", "a", "list", "list[1]", "list[$index].x", "a_key_of_over_sixteen_bytes"];
     const TEMPLATES: [&str; 3] = [
@@ -246,11 +260,13 @@ mod tests {
     fn a_layout_takes_plain_records_and_only_what_the_parser_reads_the_same_way() {
         let (mut values, mut rng) = (Values::default(), Rng::with_seed(1));
         let paths = PATHS.map(|path| (steps(path).unwrap(), values.add_slot(path.contains('$'))));
-        let tree = Node::new(&paths.each_ref().map(|(steps, slot)| (&steps[..], *slot)));
+        let (list, listed) = (values.add_list(), steps("a").unwrap());
+        let routes = paths.iter().map(|(steps, slot)| (steps, *slot)).chain([(&listed, list)]);
+        let tree = Node::new(&Vec::from_iter(routes.map(|(steps, slot)| Route { steps, slot, entering: 0 })));
         let found = |values: &Values| -> Vec<_> {
             let all =
                 paths.iter().flat_map(|&(_, slot)| (0..values.items(slot)).map(move |item| values.get(slot, item)));
-            all.map(|value| (value.kind, value.bytes.to_vec())).collect()
+            all.chain(values.list(list, None).iter()).map(|value| (value.kind, value.bytes.to_vec())).collect()
         };
         for template in TEMPLATES {
             let example = record(template, &mut rng, 0.0);

@@ -1,8 +1,8 @@
 //! The wire formats. Each passes through a payload once and reports the values that it meets.
 
 mod avro;
-mod binary;
-mod json;
+pub mod binary;
+pub mod json;
 mod layout;
 mod protobuf;
 mod registry;

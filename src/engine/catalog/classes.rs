@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::{Name, checked_name};
-use crate::engine::{Part, Reason, Rejection, Rules};
+use crate::engine::{NO_LABEL, Part, Reason, Rejection, Rules, bare_class};
 
 pub const MAX_CLASSES: usize = 2000;
 const MAX_SPELLINGS: usize = 4 * MAX_CLASSES;
@@ -17,6 +17,8 @@ pub struct Classes {
     free: Vec<u16>,
     numbers: HashMap<Box<[u8]>, u16>,
     declared: bool,
+    /// Of a multilabel task, the number of each class in the order of the rules. `NO_LABEL` has 0.
+    labels: Vec<u16>,
     /// Set when an event adds a class, for the caller to clear.
     pub discovered: bool,
 }
@@ -29,6 +31,7 @@ impl Classes {
             free: Vec::new(),
             numbers: HashMap::new(),
             declared: rules.classes.is_some(),
+            labels: Vec::new(),
             discovered: false,
         };
         let declared = || rules.classes.iter().flatten();
@@ -37,11 +40,17 @@ impl Classes {
             classes.add(respelt.map_or(name, |class| class));
         }
         classes.retain(|number| !known[usize::from(number)].is_empty());
-        for name in declared().chain(&rules.default_outcome).chain(&rules.only_outcome) {
+        let no_label = rules.multilabel.then(|| NO_LABEL.to_owned());
+        for name in no_label.iter().chain(declared()).chain(&rules.default_outcome).chain(&rules.only_outcome) {
             if classes.find(name).is_none() {
                 classes.add(name);
             }
         }
+        let numbers = Vec::from_iter(declared().filter_map(|name| classes.find(name)));
+        for (name, &number) in declared().zip(&numbers) {
+            classes.numbers.entry(bare_class(name).as_bytes().into()).or_insert(number);
+        }
+        classes.labels = if rules.multilabel { numbers } else { Vec::new() };
         if let (2, Some(_), Some(_)) = (declared().count(), classes.find("0"), classes.find("1")) {
             for (word, class) in TRUTH_WORDS {
                 classes.numbers.insert(word.as_bytes().into(), classes.numbers[class.as_bytes()]);
@@ -52,6 +61,13 @@ impl Classes {
 
     pub fn names(&self) -> &[Name] {
         &self.names
+    }
+
+    /// Moves each bit from its class's position in the rules to its number, less one.
+    #[inline(always)]
+    pub fn label_set(&self, labels: u64) -> u64 {
+        let given = self.labels.iter().enumerate().filter(|&(position, _)| labels >> position & 1 == 1);
+        given.fold(0, |set, (_, number)| set | 1 << (number - 1))
     }
 
     pub fn is_full(&self) -> bool {
@@ -80,15 +96,18 @@ impl Classes {
 
     #[cold]
     fn number_of_new_spelling(&mut self, spelling: &[u8], part: Part) -> Result<u16, Rejection> {
-        let name = checked_name(spelling, part)?.trim();
-        match self.find(name) {
+        let written = checked_name(spelling, part)?.trim();
+        let name = &*bare_class(written);
+        match self.find(written).or_else(|| self.find(name)) {
             Some(class) => {
                 if self.numbers.len() < MAX_SPELLINGS {
                     self.numbers.insert(spelling.into(), class);
                 }
                 Ok(class)
             }
-            None if self.declared => Err(Reason::UnknownClass.at(part, "is not one of the task's `classes`")),
+            None if self.declared => {
+                Err(Reason::UnknownClass.at(part, "is not one of the task's `classes`, nor in `class_map`"))
+            }
             None if name.is_empty() => Err(Reason::MissingField.at(part, "is missing or empty")),
             None if self.is_full() => Err(Reason::Limit.at(part, "would be class number 2,001")),
             None => {

@@ -1,6 +1,6 @@
 //! All that is known of one id, and how a new event changes it.
 
-use super::extras::{Extras, WideRow};
+use super::extras::{Extras, OutcomeExtras, WideRow};
 use super::repeats::Repeats;
 use super::rivals::Rivals;
 use super::row::{Outcome, RESCORED, Row, SHARED};
@@ -28,8 +28,8 @@ pub struct Case {
     pub outcomes: Vec<Outcome>,
     /// The others, and the retractions.
     pub(super) void: Vec<Outcome>,
-    /// The outcomes whose weight is not 1.
-    pub(super) weights: Vec<(Outcome, f64)>,
+    /// Of the outcomes that have any.
+    pub(super) extras: Vec<(Outcome, OutcomeExtras)>,
     pub rivals: Rivals,
     /// Loaded only for an id that was scored again.
     pub series: Series,
@@ -63,7 +63,7 @@ impl Case {
     pub fn reload(&mut self, table: &Table) {
         self.outcomes.clear();
         self.void.clear();
-        self.weights.clear();
+        self.extras.clear();
         let mut flags = 0;
         for &position in &self.positions {
             let row = &table.rows[position];
@@ -77,9 +77,9 @@ impl Case {
             self.set_aside_void();
         }
         if !table.extras.is_empty() {
-            let weighted =
-                |&position: &usize| Some((table.rows[position].outcome()?, table.extras.get(position).outcome_weight));
-            self.weights.extend(self.positions.iter().filter_map(weighted).filter(|&(_, weight)| weight != 1.0));
+            let wide = |&position: &usize| Some((table.rows[position].outcome()?, table.extras.get(position).outcome));
+            self.extras
+                .extend(self.positions.iter().filter_map(wide).filter(|&(_, extras)| extras != OutcomeExtras::NONE));
         }
         self.series.times.clear();
         if flags & RESCORED != 0 {
@@ -118,8 +118,8 @@ impl Case {
         };
         let Some(outcomes) = taken else { return Standing::UNREAD };
         let mut standing = terms.standing(row, outcomes);
-        if let Some([_, last]) = standing.deciding_outcomes().filter(|_| !self.weights.is_empty()) {
-            standing.outcome_weight = self.weight_of(last);
+        if let Some([_, last]) = standing.deciding_outcomes().filter(|_| !self.extras.is_empty()) {
+            standing.outcome = self.extras_of(last);
         }
         standing
     }
@@ -180,7 +180,7 @@ impl Case {
         let WideRow { row: event, extras } = event;
         let position = self.place(table, event, |row| !row.has_prediction());
         table.rows[position].set_prediction(event);
-        table.extras.set(position, Extras { outcome_weight: table.extras.get(position).outcome_weight, ..*extras });
+        table.extras.set(position, Extras { outcome: table.extras.get(position).outcome, ..*extras });
         journal.holders.count_prediction(event, 1);
         self.keep_from(table, event.kept_from);
         position

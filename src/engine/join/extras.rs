@@ -4,16 +4,52 @@ use std::io::{self, Read};
 
 use super::row::Row;
 use super::rows::{Rows, read_stored};
+use crate::engine::TOP_CLASSES;
+use crate::engine::journal::Detail;
 
-pub const EXTRA_COLUMNS: usize = 3;
+pub const EXTRA_COLUMNS: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Extras {
     /// Of the row's prediction.
     pub weight: f64,
     pub amount: f64,
-    /// Of the row's outcome.
-    pub outcome_weight: f64,
+    /// A `Ranking`, or for a multilabel task the set of labels.
+    pub classes: u64,
+    pub outcome: OutcomeExtras,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct OutcomeExtras {
+    pub weight: f64,
+    pub labels: u64,
+}
+
+impl OutcomeExtras {
+    pub const NONE: Self = Self { weight: 1.0, labels: 0 };
+}
+
+/// The numbers of the likeliest classes, each plus one, from the low bits up. Part of the stored format.
+pub struct Ranking(pub u64);
+
+impl Ranking {
+    const BITS: usize = 12;
+
+    pub fn of(classes: impl Iterator<Item = u16>) -> Self {
+        Self(
+            classes
+                .zip(0..TOP_CLASSES)
+                .fold(0, |word, (class, place)| word | u64::from(class + 1) << (Self::BITS * place)),
+        )
+    }
+
+    pub fn place_of(&self, actual: u16) -> Detail {
+        let classes = (0..TOP_CLASSES).map(|place| (self.0 >> (Self::BITS * place)) as u16 % (1 << Self::BITS));
+        match classes.clone().position(|class| class == actual + 1) {
+            Some(place) => Detail::Found(place as u8),
+            None => Detail::NotAmong(classes.filter(|&class| class > 0).count() as u8),
+        }
+    }
 }
 
 /// A row outside a table.
@@ -33,20 +69,22 @@ impl WideRow {
 const ONE: u64 = 1.0_f64.to_bits();
 
 impl Extras {
-    pub const NONE: Self = Self { weight: 1.0, amount: 0.0, outcome_weight: 1.0 };
+    pub const NONE: Self = Self { weight: 1.0, amount: 0.0, classes: 0, outcome: OutcomeExtras::NONE };
 
     /// A word for each column, which is 0 where the record said nothing.
     #[inline(always)]
     pub fn to_words(self) -> [u64; EXTRA_COLUMNS] {
-        [self.weight.to_bits() ^ ONE, self.amount.to_bits(), self.outcome_weight.to_bits() ^ ONE]
+        let Self { weight, amount, classes, outcome } = self;
+        [weight.to_bits() ^ ONE, amount.to_bits(), outcome.weight.to_bits() ^ ONE, classes, outcome.labels]
     }
 
     #[inline(always)]
-    pub fn from_words([weight, amount, outcome_weight]: [u64; EXTRA_COLUMNS]) -> Self {
+    pub fn from_words([weight, amount, outcome_weight, classes, labels]: [u64; EXTRA_COLUMNS]) -> Self {
         Self {
             weight: f64::from_bits(weight ^ ONE),
             amount: f64::from_bits(amount),
-            outcome_weight: f64::from_bits(outcome_weight ^ ONE),
+            classes,
+            outcome: OutcomeExtras { weight: f64::from_bits(outcome_weight ^ ONE), labels },
         }
     }
 }

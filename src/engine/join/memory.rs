@@ -11,8 +11,9 @@ const MAX_AHEAD_BYTES: usize = 16 << 20;
 impl Rules {
     /// A row with its extras.
     pub fn stored_row_bytes(&self) -> usize {
-        let columns = self.has_weights.into_iter().chain([self.has_amounts]).filter(|&is_used| is_used).count();
-        ROW_BYTES + columns * size_of::<u64>()
+        let [predictions, outcomes] = self.has_weights;
+        let columns = [predictions, outcomes, self.has_amounts, self.has_rankings, self.multilabel, self.multilabel];
+        ROW_BYTES + size_of::<u64>() * columns.into_iter().filter(|&is_used| is_used).count()
     }
 
     /// The same in memory, with its part of the index.

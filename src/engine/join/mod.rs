@@ -19,7 +19,7 @@ mod table;
 
 use alarms::NEVER;
 use case::{Added, Case};
-pub use extras::{EXTRA_COLUMNS, ExtraColumns, Extras, WideRow};
+pub use extras::{EXTRA_COLUMNS, ExtraColumns, Extras, OutcomeExtras, Ranking, WideRow};
 use index::MAX_ROWS;
 use memory::Memory;
 pub use memory::ROW_BYTES;
@@ -129,6 +129,7 @@ impl Join {
         event.id_high = xxhash_rust::xxh3::xxh3_64(&self.nameless.to_le_bytes()) as u16;
         event.flags |= DEFERRED;
         let mut standing = self.terms.standing(&event, event.outcome().filter(|outcome| !outcome.is_void()).as_slice());
+        standing.outcome = standing.answer.map_or(OutcomeExtras::NONE, |_| extras.outcome);
         let predictions = journal.ledger.of(Stream::Predictions);
         predictions.accepted += 1;
         predictions.unmatched += u64::from(std::mem::take(&mut standing.pending));

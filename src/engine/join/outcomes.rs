@@ -1,7 +1,7 @@
 //! The outcomes of one id: those that count, and those that are ignored or withdrawn.
 
 use super::case::{Added, Case};
-use super::extras::{Extras, WideRow};
+use super::extras::{Extras, OutcomeExtras, WideRow};
 use super::row::{NO_CLASS, Outcome, RETRACTION, UNTIMED};
 use super::standing::Terms;
 use super::table::Table;
@@ -22,8 +22,8 @@ impl Case {
     }
 
     #[inline(always)]
-    pub(super) fn weight_of(&self, outcome: Outcome) -> f64 {
-        self.weights.iter().find(|(weighted, _)| *weighted == outcome).map_or(1.0, |&(_, weight)| weight)
+    pub(super) fn extras_of(&self, outcome: Outcome) -> OutcomeExtras {
+        self.extras.iter().find(|(known, _)| *known == outcome).map_or(OutcomeExtras::NONE, |&(_, extras)| extras)
     }
 
     #[inline(always)]
@@ -41,13 +41,13 @@ impl Case {
             && self.drop_retraction_at(table, outcome, terms, journal);
         let slot = |outcome: &Outcome| (outcome.at, outcome.source, outcome.class == RETRACTION);
         let mut replaced = self.outcomes.iter().chain(&self.void).find(|known| slot(known) == slot(&outcome)).copied();
-        if replaced == Some(outcome) && self.weight_of(outcome) == extras.outcome_weight {
+        if replaced == Some(outcome) && self.extras_of(outcome) == extras.outcome {
             return if is_reinstated { Added::News } else { Added::Duplicate };
         }
         // A repeat at another time says nothing new, but it can still move a pair or outrank a correction.
-        let says_the_same =
-            |&known: &Outcome| known.class == outcome.class && self.weight_of(known) == extras.outcome_weight;
+        let says_the_same = |&known: &Outcome| known.class == outcome.class && self.extras_of(known) == extras.outcome;
         let is_repeat = !self.outcomes.is_empty() && self.outcomes.iter().all(says_the_same);
+        journal.has_had_repeats |= !is_repeat && !self.outcomes.is_empty() || outcome.is_void();
         if replaced.is_none() && self.outcomes.len() + self.void.len() >= MAX_OUTCOMES + 2 * self.series.times.len() {
             replaced = self.spare_outcome(table, terms);
         }
@@ -64,9 +64,7 @@ impl Case {
                 journal.holders.count_outcome(&table.rows[position], -1);
                 journal.holders.count_outcome(event, 1);
                 table.rows[position].set_outcome(outcome);
-                table
-                    .extras
-                    .set(position, Extras { outcome_weight: extras.outcome_weight, ..table.extras.get(position) });
+                table.extras.set(position, Extras { outcome: extras.outcome, ..table.extras.get(position) });
             },
         );
         if self.predictions(table).next().is_none() {

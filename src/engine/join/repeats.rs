@@ -37,9 +37,11 @@ impl Case {
         if let Some(known) = known().find(|known| known.predicted_at == event.predicted_at) {
             if !says_the_same(known, event) {
                 journal.conflicts.push((event.version, event.predicted_at));
+                journal.has_had_repeats = true;
             }
             return Added::Duplicate;
         }
+        journal.has_had_repeats = true;
         let Some(rescore_after) = repeats.rescore_after else {
             self.keep_earlier(table, wide, terms, journal);
             return Added::Duplicate;

@@ -43,12 +43,12 @@ impl Link {
     }
 
     fn record(&self, table: &Table, standing: &Standing, delta: i32, journal: &mut Journal) {
-        if let Some((at, fact, outcome_weight)) = standing.counted()
+        if let Some((at, fact, outcome)) = standing.counted()
             && let Some(actual) = fact.class().filter(|_| standing.answer.is_some() || !self.is_unobservable)
         {
             let own = table.extras.get(self.position);
             let weight = if own.weight == 1.0 { self.stake.weight } else { own.weight };
-            let stake = Stake::new(weight * outcome_weight, own.amount.max(self.stake.amount));
+            let stake = Stake::new(weight * outcome.weight, own.amount.max(self.stake.amount));
             journal.record(&table.rows[self.position], at, Fact::Shared(actual), delta, stake).rival = self.rival;
         }
     }

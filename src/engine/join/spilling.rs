@@ -56,7 +56,7 @@ impl Join {
         Ok(())
     }
 
-    pub fn holds_prediction(&mut self, id: Id, on_disk_too: bool) -> bool {
+    pub fn rows_of(&mut self, id: Id, on_disk_too: bool) -> Vec<WideRow> {
         let (number, id) = locate(id, Row::EMPTY);
         let mut rows = Vec::new();
         let table = &self.tables[number];
@@ -64,7 +64,7 @@ impl Join {
         if rows.is_empty() && on_disk_too {
             self.spill.find((number, &id, &Probe::new(id.id_low)), &mut rows).ok();
         }
-        rows.iter().any(|wide| wide.row.has_prediction())
+        rows
     }
 
     /// While memory is short, moves the older half of one table after another to disk.

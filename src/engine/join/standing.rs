@@ -6,9 +6,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::alarms::NEVER;
-use super::extras::Extras;
+use super::extras::{Extras, OutcomeExtras};
 use super::row::{DEFERRED, ECHO, NO_DEFAULT, Outcome, Row, UNOBSERVABLE};
 use crate::engine::journal::{Fact, Journal, Stake};
+use crate::engine::label_sets;
 use crate::engine::{Seconds, Stream};
 
 /// Part of the stored format.
@@ -33,8 +34,8 @@ pub struct Terms {
 pub struct Standing {
     /// The earliest outcome in reach, with the class of the latest.
     pub answer: Option<Outcome>,
-    /// The weight of the latest.
-    pub outcome_weight: f64,
+    /// Those of the latest.
+    pub outcome: OutcomeExtras,
     labels: Labels,
     read: bool,
     /// What it counts as and when, which may be still to come.
@@ -86,7 +87,7 @@ impl Terms {
             .filter(|&(at, _)| at <= clock && !is_withheld(at) && answer.map_or(!is_deferred, |first| first.at > at));
         Standing {
             answer,
-            outcome_weight: 1.0,
+            outcome: OutcomeExtras::NONE,
             labels: Labels { default, real },
             read: true,
             counts,
@@ -100,7 +101,7 @@ impl Standing {
     /// Of a prediction that has not been read, or is a duplicate.
     pub const UNREAD: Self = Self {
         answer: None,
-        outcome_weight: 1.0,
+        outcome: OutcomeExtras::NONE,
         labels: Labels { default: None, real: None },
         read: false,
         counts: None,
@@ -113,16 +114,22 @@ impl Standing {
         self.labels.real
     }
 
-    /// What the journal has of it, with the outcome's weight.
+    /// What the journal has of it, with the outcome's extras.
     #[inline(always)]
-    pub fn counted(&self) -> Option<(Seconds, Fact, f64)> {
-        self.counts.filter(|_| self.due == NEVER).map(|(at, fact)| (at, fact, self.outcome_weight))
+    pub fn counted(&self) -> Option<(Seconds, Fact, OutcomeExtras)> {
+        self.counts.filter(|_| self.due == NEVER).map(|(at, fact)| (at, fact, self.outcome))
     }
 
-    /// The actual class if it is not the predicted one, and whether a real outcome says so.
+    /// The actual and the predicted class if they differ, and whether a real outcome says so.
     #[inline(always)]
-    fn mistake(&self, prediction: &Row) -> Option<(u16, bool)> {
-        Some((self.counts?.1.class().filter(|&actual| actual != prediction.predicted)?, self.answer.is_some()))
+    fn mistake(&self, prediction: &Row, extras: &Extras, journal: &Journal) -> Option<([u16; 2], bool)> {
+        let classes = [self.counts?.1.class()?, prediction.predicted];
+        let classes = if journal.has_label_sets {
+            label_sets::first_mistake([self.outcome.labels, extras.classes])?
+        } else {
+            classes
+        };
+        (classes[0] != classes[1]).then_some((classes, self.answer.is_some()))
     }
 
     #[inline(always)]
@@ -130,28 +137,30 @@ impl Standing {
         let (made_at, sign) = (prediction.predicted_at, |gains: bool| if gains { 1 } else { -1 });
         if after.read != self.read {
             journal.record(prediction, made_at, Fact::Made, sign(after.read), Stake::NONE);
+            journal.refine([0, extras.classes]);
         }
         if after.answer.is_some() != self.answer.is_some() {
             journal.record(prediction, made_at, Fact::Answered, sign(after.answer.is_some()), Stake::NONE);
         }
         if after.counted() != self.counted() {
             for (counted, delta) in [(self.counted(), -1), (after.counted(), 1)] {
-                if let Some((at, fact, outcome_weight)) = counted {
+                if let Some((at, fact, outcome)) = counted {
                     journal.record(
                         prediction,
                         at,
                         fact,
                         delta,
-                        Stake::new(extras.weight * outcome_weight, extras.amount),
+                        Stake::new(extras.weight * outcome.weight, extras.amount),
                     );
+                    journal.refine([outcome.labels, extras.classes]);
                 }
             }
         }
-        if journal.keeps_labels && (after.labels, after.outcome_weight) != (self.labels, self.outcome_weight) {
+        if journal.keeps_labels && (after.labels, after.outcome) != (self.labels, self.outcome) {
             self.record_labels(prediction, extras, -1, journal);
             after.record_labels(prediction, extras, 1, journal);
         }
-        let mistakes = [self.mistake(prediction), after.mistake(prediction)];
+        let mistakes = [self.mistake(prediction, extras, journal), after.mistake(prediction, extras, journal)];
         if mistakes[0] != mistakes[1] {
             let real_at = after.labels.real.map(|[_, last]| last.at.max(made_at));
             journal.note_mistakes(prediction, mistakes, real_at.or(after.counts.map(|(at, _)| at)).unwrap_or(0));
@@ -164,13 +173,16 @@ impl Standing {
     fn record_labels(&self, prediction: &Row, extras: &Extras, sign: i32, journal: &mut Journal) {
         if let Some(default) = self.labels.default {
             journal.label(prediction, default, false, sign, extras.weight);
+            journal.split_label([0, extras.classes]);
         }
         let Some([first, last]) = self.labels.real else { return };
         let [first_at, last_at] = [first, last].map(|outcome| outcome.at.max(prediction.predicted_at));
-        let weight = extras.weight * self.outcome_weight;
+        let weight = extras.weight * self.outcome.weight;
         journal.label(prediction, (first_at, first.class), true, sign, weight);
+        journal.split_label([self.outcome.labels, extras.classes]);
         if let Some((_, default)) = self.labels.default {
             journal.label(prediction, (first_at, default), false, -sign, extras.weight);
+            journal.split_label([0, extras.classes]);
         }
         if last.class != first.class {
             journal.label(prediction, (last_at, first.class), true, -sign, weight);

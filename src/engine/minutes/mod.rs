@@ -157,6 +157,7 @@ impl Engine {
             positive: self.positive,
             precision_after: self.rules.precision_delay(),
             sampled_outcomes: self.rules.sampled_outcomes,
+            has_label_sets: self.rules.multilabel,
             is_repair: self.minutes.is_repairing,
         };
         self.minutes.open[Stream::Outcomes as usize].add_labels(&self.journal.labels, rules);

@@ -10,6 +10,7 @@ use super::{Measure, Minute, REPAIR};
 use crate::engine::catalog::UNRECORDED;
 use crate::engine::join::NO_CLASS;
 use crate::engine::journal::{Change, Fact};
+use crate::engine::label_sets::NONE;
 use crate::engine::spill::Thinning;
 use crate::engine::tally::Tally;
 use crate::engine::{MAX_SEGMENTS, MAX_WEIGHT, Seconds};
@@ -92,6 +93,7 @@ pub struct LabelRules {
     /// Puts off the counts of precision until that long after the prediction.
     pub precision_after: Option<Seconds>,
     pub sampled_outcomes: bool,
+    pub has_label_sets: bool,
     /// Whether labels for sealed minutes are repairs, and not news.
     pub is_repair: bool,
 }
@@ -214,14 +216,16 @@ impl Open {
             |label, minute, counts| {
                 let waited = label.at.max(minute * 60).saturating_sub(label.predicted_at) / 60;
                 let delays = delays(label.at, minute, (u32::BITS - waited.leading_zeros()) as u8);
-                add(
-                    counts,
-                    Key { delay: delays[1], ..key(label) },
-                    [label.delta, label.delta * i32::from(label.is_real)],
-                );
-                label.add_trials(Measure::Recall, rules.positive, key(label), delays, counts);
+                if !rules.has_label_sets || [label.actual, label.predicted] == [NONE; 2] {
+                    add(
+                        counts,
+                        Key { delay: delays[1], ..key(label) },
+                        [label.delta, label.delta * i32::from(label.is_real)],
+                    );
+                }
+                label.add_trials(Measure::Recall, rules, key(label), delays, counts);
                 if rules.precision_after.is_none() {
-                    label.add_trials(Measure::Precision, rules.positive, key(label), delays, counts);
+                    label.add_trials(Measure::Precision, rules, key(label), delays, counts);
                 }
             },
         );
@@ -231,7 +235,7 @@ impl Open {
                 label.at.max(label.predicted_at.saturating_add(wait)).div_ceil(step).saturating_mul(step)
             };
             self.add(labels, due, |label, minute, counts| {
-                label.add_trials(Measure::Precision, rules.positive, key(label), delays(due(label), minute, 0), counts);
+                label.add_trials(Measure::Precision, rules, key(label), delays(due(label), minute, 0), counts);
             });
         }
     }
@@ -240,13 +244,13 @@ impl Open {
 impl Label {
     /// `delays` are those of the whole and of the other slices.
     #[inline(always)]
-    fn add_trials(&self, measure: Measure, positive: Option<u16>, key: Key, delays: [u8; 2], counts: &mut Counts) {
+    fn add_trials(&self, measure: Measure, rules: LabelRules, key: Key, delays: [u8; 2], counts: &mut Counts) {
         let class = if measure == Measure::Recall { self.actual } else { self.predicted };
-        if positive.is_some_and(|positive| class != positive) {
+        if rules.positive.map_or(rules.has_label_sets && class == NONE, |positive| class != positive) {
             return;
         }
         let key = |slice, delay| Key { subject: Numbered::Trials(measure, slice), delay, ..key };
-        if positive.is_none() {
+        if rules.positive.is_none() {
             self.add_trial(key(NumberedSlice::Class(class), delays[1]), counts);
             // Over all classes together, precision is the same number as recall.
             if measure == Measure::Precision {

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use crate::engine::Skew;
 use crate::engine::catalog::{MISSING, MISSING_NAME, ModelVersion, Name, OTHER, OTHER_NAME};
-use crate::engine::windows::{Cell, FIXED_POINT, Scope};
+use crate::engine::windows::{Cell, FIXED_POINT, RankSum, Scope};
 use crate::quality::Confusion;
 
 /// Past this share of predictions without their default outcome, that class is undercounted.
@@ -30,6 +30,12 @@ pub struct Counts {
     /// With `sampled_outcomes`, by class: the predictions whose wait ended without an outcome.
     pub unanswered: BTreeMap<usize, f64>,
     pub shared: BTreeMap<Shared, f64>,
+    /// The commoner mistakes that have no cell in `confusion`, by actual and predicted class.
+    pub(super) confused: HashMap<(usize, usize), f64>,
+    /// Only with `sampled_outcomes` are they by predicted class too.
+    pub(super) ranked: BTreeMap<(RankSum, Option<usize>), f64>,
+    /// The predictions of a multilabel task, which may have any number of classes each.
+    predicted_sets: f64,
     pub losses: Losses,
     /// With `sampled_outcomes`, those of the predicted positives are apart until they are weighted.
     flagged_losses: Losses,
@@ -92,6 +98,9 @@ fn absorb<K: Clone + Ord>(sums: &mut BTreeMap<K, f64>, terms: &BTreeMap<K, f64>)
 
 impl Counts {
     pub fn predictions_made(&self) -> f64 {
+        if self.predicted_sets > 0.0 {
+            return self.predicted_sets;
+        }
         self.predictions.values().fold(0.0, |sum, count| sum + count)
     }
 
@@ -107,6 +116,9 @@ impl Counts {
         absorb(&mut self.predictions, &other.predictions);
         absorb(&mut self.unanswered, &other.unanswered);
         absorb(&mut self.shared, &other.shared);
+        absorb(&mut self.ranked, &other.ranked);
+        other.confused.iter().for_each(|(&cell, pairs)| *self.confused.entry(cell).or_default() += pairs);
+        self.predicted_sets += other.predicted_sets;
         self.withheld += other.withheld;
         self.answered += other.answered;
         self.outcomes += other.outcomes;
@@ -125,6 +137,7 @@ impl Counts {
         Self {
             confusion: self.confusion.reweighted(&weight),
             segments: self.segments.into_iter().map(|(key, confusion)| (key, confusion.reweighted(&weight))).collect(),
+            ranked: self.ranked.into_iter().map(|(key, sum)| (key, sum * key.1.map_or(1.0, &weight))).collect(),
             losses,
             flagged_losses: Losses::default(),
             ..self
@@ -152,6 +165,15 @@ impl Counts {
             Cell::Hits { class: of, .. } => confusion.class_mut(class(of)).hits += count,
             Cell::FalseAlarms { class: of, .. } => confusion.class_mut(class(of)).false_alarms += count,
             Cell::Misses { class: of, .. } => confusion.class_mut(class(of)).misses += count,
+            Cell::Sets { right, .. } => confusion.sets[usize::from(right)] += count,
+            Cell::PredictedSets => self.predicted_sets += count,
+            Cell::Confused { actual, predicted } => {
+                *self.confused.entry((class(actual), class(predicted))).or_default() += count
+            }
+            Cell::Ranked { predicted, sum } => {
+                let term = if let RankSum::Residual(_) = sum { fraction } else { count };
+                *self.ranked.entry((sum, predicted.map(class))).or_default() += term;
+            }
             Cell::Withheld => self.withheld += count,
             Cell::Predictions { class: of } => *self.predictions.entry(class(of)).or_default() += count,
             Cell::Answered => self.answered += count,

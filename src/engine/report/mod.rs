@@ -3,6 +3,7 @@
 mod counts;
 mod fairness;
 mod model;
+mod multiclass;
 mod rankings;
 mod sampling;
 mod scores;
@@ -73,6 +74,10 @@ impl Report {
             let own = boards.iter().flat_map(|board| board.read().classes.clone());
             let discovered = BTreeSet::from_iter(own.chain(others.iter().flat_map(|other| other.classes.clone())));
             report.classes = discovered.into_iter().filter(|class| !class.is_empty()).collect();
+            // Numbers come first, by their value. The sort is stable, so names stay in the order of their text.
+            let number =
+                |class: &Name| class.parse().ok().filter(|number: &f64| number.is_finite()).unwrap_or(f64::INFINITY);
+            report.classes.sort_by(|one, other| number(one).total_cmp(&number(other)));
         }
         let mut positions: HashMap<Name, usize> = report.classes.iter().cloned().zip(0..).collect();
         let (mut outcomes, mut sums) = (Totals::default(), BTreeMap::<ModelVersion, Parts>::new());

@@ -14,7 +14,7 @@ use crate::engine::catalog::{Name, UNRECORDED};
 use crate::engine::examples::Example;
 use crate::engine::score::Score;
 use crate::engine::windows::{Layer, Lifetime, MATRIX_CLASSES};
-use crate::engine::{Address, MAX_EXAMPLES, Seconds};
+use crate::engine::{Address, MAX_EXAMPLES, NO_LABEL, Seconds};
 use crate::quality::Moments;
 
 pub struct Model {
@@ -129,7 +129,7 @@ fn own_classes(windows: &[Counts], report: &Report) -> Vec<usize> {
             let own = confusion.classes().map(|(class, _)| class).chain(predictions.keys().copied());
             BTreeSet::from_iter(own).into_iter().collect()
         }
-        None => (0..report.classes.len()).collect(),
+        None => (0..report.classes.len()).filter(|&class| *report.classes[class] != *NO_LABEL).collect(),
     }
 }
 

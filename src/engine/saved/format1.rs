@@ -8,9 +8,9 @@ use serde::Deserialize;
 use super::{Saved, SavedSeries, SavedTimeline};
 use crate::engine::catalog::{ModelVersion, Name, NumberedVersion, Segment};
 use crate::engine::join::{Pairing, Row};
-use crate::engine::journal::{Ahead, Change, Fact, Stake};
+use crate::engine::journal::{Ahead, Change, Detail, Fact, Stake};
 use crate::engine::score::Score;
-use crate::engine::{Ledger, MAX_SEGMENTS, OutcomeSource, Seconds, StreamLedger};
+use crate::engine::{Ledger, MAX_SEGMENTS, OutcomeSource, Seconds, StreamLedger, composed};
 
 #[derive(Deserialize)]
 pub struct SavedFormat1 {
@@ -62,8 +62,21 @@ impl From<ChangeFormat1> for Change {
     fn from(
         ChangeFormat1 { at, fact, delta, version, predicted, predicted_at, score, segments }: ChangeFormat1,
     ) -> Self {
-        let (rival, stake) = (Default::default(), Stake::NONE);
-        Self { at, fact, delta: delta.into(), rank: 0, version, predicted, predicted_at, score, segments, rival, stake }
+        let (rival, stake, detail) = (Default::default(), Stake::NONE, Detail::None);
+        Self {
+            at,
+            fact,
+            delta: delta.into(),
+            rank: 0,
+            version,
+            predicted,
+            predicted_at,
+            score,
+            segments,
+            rival,
+            stake,
+            detail,
+        }
     }
 }
 
@@ -91,8 +104,13 @@ impl From<StreamFormat1> for StreamLedger {
 
 impl From<SavedFormat1> for Saved {
     fn from(old: SavedFormat1) -> Self {
-        let versions: Vec<_> =
-            old.versions.into_iter().map(|(name, number, _)| NumberedVersion { name, number }).collect();
+        // Format 1 kept each name in the Unicode form that it came in.
+        let respelt = |name: &Name| Name::from(composed(name));
+        let version = |(ModelVersion { model, version }, number, _)| NumberedVersion {
+            name: ModelVersion { model: respelt(&model), version: respelt(&version) },
+            number,
+        };
+        let versions: Vec<_> = old.versions.into_iter().map(version).collect();
         let is_named = |change: &ChangeFormat1| versions.iter().any(|version| version.number == change.version);
         let mut ahead = Ahead::default();
         ahead.hold(&mut old.ahead.into_values().flatten().filter(is_named).map(Into::into).collect(), 0);
@@ -103,8 +121,8 @@ impl From<SavedFormat1> for Saved {
             |(version, coarseness, timeline)| SavedSeries { version, coarseness, timeline, ..Default::default() };
         Self {
             clock: old.clock,
-            classes: old.classes,
-            positive: old.positive,
+            classes: old.classes.iter().map(respelt).collect(),
+            positive: old.positive.map(|class| composed(&class).into()),
             pairing: Pairing { horizon, wait, default_outcome, sampled_outcomes: false, heard_until: Seconds::MAX },
             sources: vec![OutcomeSource::default()],
             versions,
@@ -128,6 +146,7 @@ impl From<SavedFormat1> for Saved {
             expired_before: 0,
             first_prediction_at: 0,
             nameless: old.nameless,
+            former_ids_until: 0,
             imported: Vec::new(),
             thinning: Default::default(),
             runs: Default::default(),

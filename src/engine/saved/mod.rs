@@ -20,7 +20,7 @@ use super::minutes::Minutes;
 use super::spill::{Disk, DiskError, Manifest, Thinning};
 use super::tally::Tallies;
 use super::windows::{Cell, Scope};
-use super::{Engine, Ledger, MAX_SEGMENTS, OutcomeSource, Rules, Seconds, Stream};
+use super::{Engine, Ledger, MAX_SEGMENTS, NO_LABEL, OutcomeSource, Rules, Seconds, Stream};
 
 /// Everything but the rows, which are too many to copy. Part of the stored format.
 #[derive(Serialize, Deserialize)]
@@ -44,6 +44,7 @@ pub struct Saved {
     expired_before: Seconds,
     first_prediction_at: Seconds,
     imported: Vec<RangeInclusive<Seconds>>,
+    former_ids_until: Seconds,
     nameless: u64,
     thinning: Thinning,
     runs: Manifest,
@@ -80,6 +81,9 @@ impl Saved {
                 None => "multiclass".into(),
             };
             return Some(format!("the task was {} and is now {}", kind(&self.positive), kind(&rules.positive)));
+        }
+        if self.classes.first().is_some_and(|first| **first == *NO_LABEL) != rules.multilabel {
+            return Some("`multilabel` has changed".into());
         }
         rules.classes.as_ref()?;
         let declared = Classes::new(rules, &[]);
@@ -152,6 +156,7 @@ impl Engine {
             expired_before: self.join.expired_before,
             expired_until: self.join.expired_until,
             first_prediction_at: self.first_prediction_at,
+            former_ids_until: self.former_ids_until,
             nameless: self.join.nameless,
             imported: self.imported.clone(),
             thinning: self.journal.thinning.clone(),
@@ -184,7 +189,10 @@ impl Engine {
         engine.join.lost_until = saved.lost_until;
         engine.join.expired_before = saved.expired_before;
         (engine.imported, engine.journal.thinning) = (saved.imported, saved.thinning);
-        engine.join.nameless = saved.nameless;
+        (engine.join.nameless, engine.former_ids_until) = (saved.nameless, saved.former_ids_until);
+        if saved.table_rows.is_some() {
+            engine.expect_former_ids();
+        }
         engine.join.terms.pairing.heard_until = saved.pairing.heard_until;
         engine.publish();
 

@@ -6,7 +6,7 @@
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-pub const COLUMNS: usize = 24;
+pub const COLUMNS: usize = 28;
 pub type Columns = [u32; COLUMNS];
 
 const WIDTHS_AT: usize = 4 + 4 * COLUMNS;

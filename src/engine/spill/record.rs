@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::block::Columns;
 use crate::engine::holders::Holders;
 use crate::engine::join::{EXTRA_COLUMNS, Extras, Row, WideRow};
-use crate::engine::journal::{Change, Fact, Rival, Stake};
+use crate::engine::journal::{Change, Detail, Fact, Rival, Stake};
 use crate::engine::{MAX_SEGMENTS, Seconds};
 
 /// A record's own columns are followed by two for each word of the extras, and then by the segments.
@@ -146,6 +146,14 @@ impl Record for Change {
             Fact::Unanswered => (5, 0),
             Fact::Shared(class) => (6, class),
         };
+        let detail = match self.detail {
+            Detail::None => [0, 0],
+            Detail::Found(place) => [1, place],
+            Detail::NotAmong(classes) => [2, classes],
+            Detail::Set { is_right } => [3, is_right.into()],
+            Detail::Label => [4, 0],
+        };
+        let classes = u16::from_be_bytes(detail).into();
         let own = [
             self.at,
             self.at.wrapping_sub(self.predicted_at),
@@ -161,7 +169,7 @@ impl Record for Change {
         ];
         join_columns(
             own,
-            Extras { weight: self.stake.weight, amount: self.stake.amount, ..Extras::NONE },
+            Extras { weight: self.stake.weight, amount: self.stake.amount, classes, ..Extras::NONE },
             self.segments,
         )
     }
@@ -170,7 +178,7 @@ impl Record for Change {
     fn from_columns(columns: &Columns) -> Self {
         let &[at, age, score, kind, class, version, predicted, rank, rival, rival_predicted, is_retracted, ..] =
             columns;
-        let (class, Extras { weight, amount, .. }) = (class as u16, extras(columns));
+        let (class, Extras { weight, amount, classes, .. }) = (class as u16, extras(columns));
         let fact = match kind {
             0 => Fact::Default(class),
             1 => Fact::Pair(class),
@@ -180,8 +188,16 @@ impl Record for Change {
             5 => Fact::Unanswered,
             _ => Fact::Shared(class),
         };
+        let detail = match (classes as u16).to_be_bytes() {
+            [0, _] => Detail::None,
+            [1, place] => Detail::Found(place),
+            [2, classes] => Detail::NotAmong(classes),
+            [3, is_right] => Detail::Set { is_right: is_right == 1 },
+            _ => Detail::Label,
+        };
         Self {
             at,
+            detail,
             predicted_at: at.wrapping_sub(age),
             score: bytemuck::cast(score),
             fact,

@@ -100,6 +100,46 @@ pub enum Cell {
     },
     /// Likewise for the sum of fractions that has this common place.
     FlaggedSum(u8),
+    /// Mistakes that have no place in the matrix. Only the commoner ones are kept, so the margins count them too.
+    Confused {
+        actual: u16,
+        predicted: u16,
+    },
+    /// What a multiclass task's scores give. Only with `sampled_outcomes` does it keep the predicted class.
+    Ranked {
+        predicted: Option<u16>,
+        sum: RankSum,
+    },
+    /// The pairs of a multilabel task, by whether every label is right.
+    Sets {
+        scope: Scope,
+        right: bool,
+    },
+    PredictedSets,
+}
+
+/// Part of the stored format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum RankSum {
+    /// These two count pairs, as `Detail` has them.
+    Found(u8),
+    NotAmong(u8),
+    /// Pairs with a confidence, by whether it is a probability.
+    Confident(bool),
+    /// Right predictions less their confidence, within a tenth of the unit interval.
+    Residual(u8),
+}
+
+impl RankSum {
+    fn key(self) -> u32 {
+        let (kind, number) = match self {
+            Self::Found(place) => (0, place),
+            Self::NotAmong(classes) => (1, classes),
+            Self::Confident(is_probability) => (2, is_probability.into()),
+            Self::Residual(tenth) => (3, tenth),
+        };
+        u32::from_be_bytes([0, 0, kind, number])
+    }
 }
 
 /// A predicted class in six bits, given the actual one.
@@ -183,6 +223,12 @@ impl Cell {
             Self::Unanswered { class } => word(15, false, class.into()),
             Self::FlaggedScored { positive, bin } => word(16, positive, bytemuck::cast(bin)),
             Self::FlaggedSum(place) => word(17, false, place.into()),
+            Self::Confused { actual, predicted } => word(18, false, u32::from(actual) << 16 | u32::from(predicted)),
+            Self::Ranked { predicted, sum } => {
+                word(19, predicted.is_some(), u32::from(predicted.unwrap_or(0)) << 16 | sum.key())
+            }
+            Self::Sets { scope, right } => scoped(20, scope, right.into()),
+            Self::PredictedSets => word(21, false, 0),
             // These need more bits than the others, so the highest bit that is set gives their kind.
             Self::Mistakes { scope, actual, predicted } => {
                 [(scope.segment.into(), 8), (scope.value.into(), 8), (actual, CLASS_BITS), (predicted, CLASS_BITS)]
@@ -212,9 +258,9 @@ impl Cell {
     /// The classes that it refers to by number.
     pub fn classes(self) -> impl Iterator<Item = u16> {
         let classes = match self {
-            Self::Pairs { actual, predicted, .. } | Self::Mistakes { actual, predicted, .. } => {
-                Some([actual, predicted, actual])
-            }
+            Self::Pairs { actual, predicted, .. }
+            | Self::Mistakes { actual, predicted, .. }
+            | Self::Confused { actual, predicted } => Some([actual, predicted, actual]),
             Self::Shared { actual, own, theirs, .. } => {
                 Some([Guess::RIGHT, own, theirs].map(|guess| guess.class(actual).unwrap_or(actual)))
             }
@@ -222,6 +268,7 @@ impl Cell {
             | Self::FalseAlarms { class, .. }
             | Self::Misses { class, .. }
             | Self::Unanswered { class }
+            | Self::Ranked { predicted: Some(class), .. }
             | Self::Predictions { class } => Some([class; 3]),
             _ => None,
         };
@@ -235,7 +282,10 @@ impl Cell {
 
     /// Whether it counts the scores of pairs, whichever class they predicted.
     pub fn is_of_scores(self) -> bool {
-        matches!(self, Self::Scored { .. } | Self::LogLoss | Self::SquaredError | Self::Residual { .. })
+        matches!(
+            self,
+            Self::Scored { .. } | Self::Ranked { .. } | Self::LogLoss | Self::SquaredError | Self::Residual { .. }
+        )
     }
 
     /// The cell that stands for one of those where the positive class was predicted.
@@ -244,6 +294,10 @@ impl Cell {
             Self::Scored { positive, bin } => Self::FlaggedScored { positive, bin },
             sum => sum.common_place().map_or(sum, |place| Self::FlaggedSum(place as u8)),
         }
+    }
+
+    pub fn is_confusion(&self) -> bool {
+        matches!(self, Self::Confused { .. })
     }
 
     pub fn is_binned(&self) -> bool {
@@ -256,6 +310,7 @@ impl Cell {
             | Self::Hits { scope, .. }
             | Self::FalseAlarms { scope, .. }
             | Self::Mistakes { scope, .. }
+            | Self::Sets { scope, .. }
             | Self::Misses { scope, .. } => Some(scope),
             _ => None,
         }

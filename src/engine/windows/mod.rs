@@ -17,7 +17,7 @@ mod timeline;
 use std::sync::Arc;
 
 pub use bucket::{Bucket, Total};
-pub use cell::{Cell, FIXED_POINT, FORECAST_COARSENING, MATRIX_CLASSES, Scope};
+pub use cell::{Cell, FIXED_POINT, FORECAST_COARSENING, MATRIX_CLASSES, RankSum, Scope};
 use hashbrown::HashMap;
 use hdrhistogram::Histogram;
 pub use layer::Layer;

@@ -18,6 +18,7 @@ pub struct Places {
     numbers: HashTable<u64>,
     hasher: DefaultHashBuilder,
     binned: usize,
+    confusions: usize,
 }
 
 impl Places {
@@ -32,6 +33,10 @@ impl Places {
     /// How many of the cells are score bins.
     pub fn binned(&self) -> usize {
         self.binned
+    }
+
+    pub fn confusions(&self) -> usize {
+        self.confusions
     }
 
     #[inline(always)]
@@ -49,6 +54,7 @@ impl Places {
             (cell.key() << PLACE_BITS | self.cells.len() as u64, |word: &u64| self.hasher.hash_one(word >> PLACE_BITS));
         self.numbers.insert_unique(hash(&word), word, hash);
         self.binned += usize::from(cell.is_binned());
+        self.confusions += usize::from(cell.is_confusion());
         if self.cells.len() == self.cells.capacity() {
             self.cells.reserve_exact(16 + self.cells.len() / 8);
         }

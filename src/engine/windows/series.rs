@@ -1,5 +1,7 @@
 //! The counts of one model version, with score bins as fine as its scores allow.
 
+use hashbrown::HashSet;
+
 use super::cell::Cell;
 use super::layer::Layer;
 use super::lifetime::Lifetime;
@@ -18,6 +20,10 @@ pub const MAX_BINS: usize = 8000;
 pub const MAX_TIMELESS_BINS: usize = 28_000;
 /// Lack of memory lowers the limit as far as this.
 pub const MIN_BINS: usize = 500;
+
+/// Past so many kinds of mistake outside the matrix, the rarer half is dropped.
+const MAX_CONFUSIONS: usize = 8192;
+const MAX_TIMELESS_CONFUSIONS: usize = 1 << 20;
 
 pub struct Series {
     pub name: ModelVersion,
@@ -62,6 +68,21 @@ impl Series {
             self.apply_to_layers(change, grid, rules, clock);
         }
         self.bound(grid.bins);
+        let confusions = self.timeline.places.confusions();
+        if confusions > MAX_CONFUSIONS && (confusions > MAX_TIMELESS_CONFUSIONS || !rules.is_timeless()) {
+            self.drop_rare_confusions();
+        }
+    }
+
+    #[cold]
+    fn drop_rare_confusions(&mut self) {
+        let cells = self.timeline.places.cells().iter().enumerate().filter(|(_, cell)| cell.is_confusion());
+        let pairs = |place| self.timeline.totals().map(|total| total.get(place)).sum::<i64>();
+        // Of those that are as rare, the ones that came last stay, so that a new mistake can grow.
+        let mut sizes = Vec::from_iter(cells.map(|(place, cell)| (pairs(place), place, cell.key())));
+        let half = sizes.len() / 2;
+        let rare: HashSet<u64> = sizes.select_nth_unstable(half).0.iter().map(|&(.., key)| key).collect();
+        self.remap(|cell| (!cell.is_confusion() || !rare.contains(&cell.key())).then_some(cell));
     }
 
     #[inline(never)]

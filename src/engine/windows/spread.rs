@@ -1,12 +1,13 @@
 //! The cells that one change counts in.
 
-use super::cell::{Cell, FIXED_POINT, Guess, MATRIX_CLASSES, Scope};
+use super::cell::{Cell, FIXED_POINT, Guess, MATRIX_CLASSES, RankSum, Scope};
 use super::layer::Layer;
 use super::sum::Sum;
 use super::timeline::Moment;
 use crate::engine::MAX_SEGMENTS;
 use crate::engine::catalog::UNRECORDED;
-use crate::engine::journal::{Change, Fact};
+use crate::engine::journal::{Change, Detail, Fact};
+use crate::engine::label_sets::NONE;
 use crate::engine::score::{Bins, Score};
 use crate::quality::log_loss;
 
@@ -42,6 +43,7 @@ impl<S: Sum> Target<'_, S> {
             Fact::Answered => self.add(Cell::Answered),
             Fact::Withheld => self.add(Cell::Withheld),
             Fact::Unanswered => self.add(Cell::Unanswered { class: predicted }),
+            Fact::Made if matches!(change.detail, Detail::Set { .. }) => self.add(Cell::PredictedSets),
             Fact::Made => {
                 self.add(Cell::Predictions { class: predicted });
                 if let Some(positive) = scored {
@@ -54,6 +56,9 @@ impl<S: Sum> Target<'_, S> {
             }
             Fact::Pair(actual) | Fact::Default(actual) => {
                 let is_full = matches!(layer, None | Some(Layer::Weight));
+                if matches!(change.detail, Detail::Set { .. } | Detail::Label) {
+                    return self.add_of_sets(change, actual, is_full);
+                }
                 self.add_confusion(Scope::WHOLE, actual, predicted);
                 if is_full && change.segments != [UNRECORDED; MAX_SEGMENTS] {
                     for (&value, segment) in change.segments.iter().zip(0..).filter(|&(&value, _)| value != UNRECORDED)
@@ -66,13 +71,58 @@ impl<S: Sum> Target<'_, S> {
                         self.add_score(score, actual == positive, is_full, Cell::flagged)
                     }
                     Some(positive) => self.add_score(score, actual == positive, is_full, |cell| cell),
-                    None if is_full && self.grid.positive.is_none() => {
-                        self.add(Cell::Verdicts { right: actual == predicted })
-                    }
+                    None if is_full && self.grid.positive.is_none() => self.add_multiclass(change, actual),
                     None => {}
                 }
             }
         }
+    }
+
+    #[inline(never)]
+    fn add_of_sets(&mut self, change: &Change, actual: u16, is_full: bool) {
+        let segments = change.segments.iter().zip(0..).filter(|&(&value, _)| is_full && value != UNRECORDED);
+        for scope in segments.map(|(&value, segment)| Scope { segment, value }).chain([Scope::WHOLE]) {
+            self.moment.add(
+                match (change.detail, actual, change.predicted) {
+                    (Detail::Set { is_right }, ..) => Cell::Sets { scope, right: is_right },
+                    (_, NONE, class) => Cell::FalseAlarms { scope, class },
+                    (_, class, NONE) => Cell::Misses { scope, class },
+                    (_, class, _) => Cell::Hits { scope, class },
+                },
+                self.term,
+            );
+        }
+        if change.detail == Detail::Label && actual != NONE {
+            self.add(Cell::Verdicts { right: actual == change.predicted });
+        }
+    }
+
+    #[inline(always)]
+    fn add_multiclass(&mut self, change: &Change, actual: u16) {
+        let Change { predicted, score, detail, .. } = *change;
+        self.add(Cell::Verdicts { right: actual == predicted });
+        if actual != predicted && usize::from(actual.max(predicted)) >= MATRIX_CLASSES && !self.grid.sampled_outcomes {
+            self.add(Cell::Confused { actual, predicted });
+        }
+        let sampled_class = self.grid.sampled_outcomes.then_some(predicted);
+        let cell = |sum| Cell::Ranked { predicted: sampled_class, sum };
+        match detail {
+            Detail::Found(place) => self.add(cell(RankSum::Found(place))),
+            Detail::NotAmong(classes) => self.add(cell(RankSum::NotAmong(classes))),
+            _ => {}
+        }
+        if score != Score::NONE {
+            self.add(cell(RankSum::Confident(score.is_probability())));
+        }
+        if score.is_probability() {
+            let residual = f64::from(actual == predicted) - score.value();
+            self.add_fraction(cell(RankSum::Residual(tenth(score.value()))), residual);
+        }
+    }
+
+    #[inline(always)]
+    fn add_fraction(&mut self, cell: Cell, value: f64) {
+        self.moment.add(cell, S::from((value * FIXED_POINT) as i64) * self.term);
     }
 
     #[inline(always)]
@@ -93,15 +143,18 @@ impl<S: Sum> Target<'_, S> {
     fn add_score(&mut self, score: Score, positive: bool, with_losses: bool, cell: impl Fn(Cell) -> Cell) {
         self.add(cell(Cell::Scored { positive, bin: score }));
         if with_losses && score.is_probability() {
-            let fixed = |value: f64| S::from((value * FIXED_POINT) as i64) * self.term;
             let probability = score.value();
             let residual = f64::from(positive) - probability;
             let loss = log_loss(if positive { probability } else { 1.0 - probability });
-            self.moment.add(cell(Cell::LogLoss), fixed(loss));
-            self.moment.add(cell(Cell::SquaredError), fixed(residual * residual));
-            // The nudge keeps a score of exactly 0.3 or 0.7 in the tenth that it begins.
-            self.moment
-                .add(cell(Cell::Residual { tenth: ((probability * 10.0 + 2e-6) as u8).min(9) }), fixed(residual));
+            self.add_fraction(cell(Cell::LogLoss), loss);
+            self.add_fraction(cell(Cell::SquaredError), residual * residual);
+            self.add_fraction(cell(Cell::Residual { tenth: tenth(probability) }), residual);
         }
     }
+}
+
+/// The nudge keeps a score of exactly 0.3 or 0.7 in the tenth that it begins.
+#[inline(always)]
+fn tenth(probability: f64) -> u8 {
+    ((probability * 10.0 + 2e-6) as u8).min(9)
 }

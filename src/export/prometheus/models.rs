@@ -61,6 +61,12 @@ impl Writer<'_> {
             self.out.add("predicted_ratio", &[labels, class_label], ratio(predicted, made));
         }
         self.matrix("confusion", labels, figures, &weighted.confusion);
+        for ((actual, predicted), pairs) in figures.top_confusions() {
+            self.out.add("top_confusion", &[labels, &self.classes[actual][1], &self.classes[predicted][2]], pairs);
+        }
+        for (k, accuracy) in figures.top_k_accuracies() {
+            self.out.add("top_k_accuracy", &[labels, &label("k", &k.to_string())], accuracy);
+        }
         figures.amounts.iter().for_each(|amounts| self.matrix("amount_confusion", labels, figures, amounts));
         for (key, pairs, confusion) in figures.segments() {
             let labels = [labels, &self.segment_labels(key)].concat();

@@ -3,10 +3,9 @@
 mod schema;
 
 pub use schema::AvroSchema;
-use schema::{Meaning, Type};
-use uuid::Uuid;
+use schema::Type;
 
-use super::binary::{Bytes, mismatch, set_bool, set_float, set_integer};
+use super::binary::{Bytes, mismatch, set_bool, set_bytes, set_float, set_integer, set_time};
 use crate::decode::values::Kind;
 use crate::decode::walk::{Place, deeper, malformed};
 use crate::engine::Rejection;
@@ -42,7 +41,8 @@ impl<'a> Reader<'a> {
             Type::Null => place.set(found, Kind::Null, b""),
             Type::Boolean => set_bool(place, found, self.bytes.array()? != [0]),
             Type::Integer => set_integer(place, found, self.bytes.zigzag()?),
-            Type::Date => set_integer(place, found, self.bytes.zigzag()?.saturating_mul(86_400)),
+            Type::Date => set_time(place, found, self.bytes.zigzag()?.saturating_mul(86_400), true),
+            Type::Time { is_local } => set_time(place, found, self.bytes.zigzag()?, *is_local),
             Type::Float => set_float(place, found, f32::from_le_bytes(self.bytes.array()?)),
             Type::Double => set_float(place, found, f64::from_le_bytes(self.bytes.array()?)),
             Type::Bytes(length, meaning) => {
@@ -61,7 +61,8 @@ impl<'a> Reader<'a> {
                 let depth = deeper(depth)?;
                 place.set(found, Kind::Object, b"");
                 for (name, field) in fields {
-                    self.value(field, &place.key(name.as_bytes()), depth, found)?;
+                    let member = place.member(found, name.as_bytes());
+                    self.value(field, &member, depth, found)?;
                 }
             }
             Type::Array(items) => {
@@ -71,7 +72,7 @@ impl<'a> Reader<'a> {
             Type::Map(values) => {
                 place.set(found, Kind::Object, b"");
                 self.blocks(|reader, _| {
-                    let member = place.key(reader.sized()?);
+                    let member = place.member(found, reader.sized()?);
                     reader.value(values, &member, deeper(depth)?, found)
                 })?;
             }
@@ -94,21 +95,5 @@ impl<'a> Reader<'a> {
                 index += 1;
             }
         }
-    }
-}
-
-fn set_bytes<P: Place>(place: &P, found: &mut P::Found, bytes: &[u8], meaning: Meaning) {
-    match meaning {
-        _ if !place.is_wanted() => {}
-        Meaning::Uuid if let Ok(uuid) = Uuid::from_slice(bytes) => {
-            place.set(found, Kind::Text, uuid.to_string().as_bytes())
-        }
-        Meaning::Decimal { scale } if (1..=16).contains(&bytes.len()) => {
-            let unscaled =
-                bytes[1..].iter().fold(i128::from(bytes[0] as i8), |number, &byte| number << 8 | i128::from(byte));
-            let text = if scale == 0 { unscaled.to_string() } else { format!("{unscaled}e-{scale}") };
-            place.set(found, Kind::Number, text.as_bytes());
-        }
-        _ => place.set(found, Kind::Text, bytes),
     }
 }

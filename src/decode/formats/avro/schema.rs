@@ -7,11 +7,17 @@ use anyhow::{Context, Result, bail, ensure};
 use hashbrown::HashMap;
 use serde_json::Value;
 
+use crate::decode::formats::binary::Meaning;
+
 pub enum Type {
     Null,
     Boolean,
     Integer,
     Date,
+    /// In whichever unit.
+    Time {
+        is_local: bool,
+    },
     Float,
     Double,
     /// With a fixed length, or one that comes first.
@@ -23,13 +29,6 @@ pub enum Type {
     Record(Vec<(String, Type)>),
     /// A position in `AvroSchema::named`.
     Named(usize),
-}
-
-#[derive(Clone, Copy)]
-pub enum Meaning {
-    Text,
-    Uuid,
-    Decimal { scale: usize },
 }
 
 pub struct AvroSchema {
@@ -67,6 +66,9 @@ impl Compiler {
             "null" => Type::Null,
             "boolean" => Type::Boolean,
             "int" if schema["logicalType"] == "date" => Type::Date,
+            "long" if let Some(name) = schema["logicalType"].as_str().filter(|name| name.contains("timestamp-")) => {
+                Type::Time { is_local: name.starts_with("local-") }
+            }
             "int" | "long" => Type::Integer,
             "float" => Type::Float,
             "double" => Type::Double,

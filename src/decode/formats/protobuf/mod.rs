@@ -72,11 +72,11 @@ impl Message {
     }
 
     #[inline]
-    fn member<P: Place>(&self, field: &Field, place: &P) -> P {
+    fn member<P: Place>(&self, field: &Field, place: &P, found: &mut P::Found) -> P {
         if self.transparent {
             return place.clone();
         }
-        let member = place.key(field.name.as_bytes());
+        let member = place.member(found, field.name.as_bytes());
         match &field.json_name {
             Some(name) if !member.is_wanted() => place.key(name.as_bytes()),
             _ => member,
@@ -115,7 +115,7 @@ impl ProtoSchema {
                 unvisited = position + 1;
             }
             let field = &message.fields[position];
-            let member = message.member(field, place);
+            let member = message.member(field, place, found);
             if !member.is_wanted() {
                 continue;
             }
@@ -154,9 +154,10 @@ impl ProtoSchema {
     ) -> Result<(), Rejection> {
         for field in &message.fields[positions] {
             if field.zero_if_absent {
-                self.value(&field.of, &mut Bytes(&ZERO), &message.member(field, place), 0, found)?;
+                let member = message.member(field, place, found);
+                self.value(&field.of, &mut Bytes(&ZERO), &member, 0, found)?;
             } else if field.repeated && !field.is_map {
-                message.member(field, place).set(found, Kind::Array, b"");
+                message.member(field, place, found).set(found, Kind::Array, b"");
             }
         }
         Ok(())
@@ -182,8 +183,10 @@ impl ProtoSchema {
         }
         map.set(found, Kind::Object, b"");
         let member = match key_field.of {
-            Type::Text => map.key(sized(&mut key)?),
-            Type::Signed | Type::Unsigned => map.key(itoa::Buffer::new().format(key.varint()? as i64).as_bytes()),
+            Type::Text => map.member(found, sized(&mut key)?),
+            Type::Signed | Type::Unsigned => {
+                map.member(found, itoa::Buffer::new().format(key.varint()? as i64).as_bytes())
+            }
             _ => return Ok(()),
         };
         self.value(&value_field.of, &mut value, &member, depth, found)
