@@ -54,12 +54,11 @@ impl Layout {
     }
 
     pub fn uses(&self, quadrant: Quadrant) -> bool {
-        match (self.metric, quadrant) {
-            (_, Quadrant::TrueNegative) | (Metric::Cost, Quadrant::Hit) => false,
-            (Metric::Recall | Metric::BalancedAccuracy, Quadrant::FalseAlarm) | (Metric::Precision, Quadrant::Miss) => {
-                false
-            }
-            _ => true,
+        match quadrant {
+            Quadrant::Hit => self.metric != Metric::Cost,
+            Quadrant::FalseAlarm => !matches!(self.metric, Metric::Recall | Metric::BalancedAccuracy),
+            Quadrant::Miss => self.metric != Metric::Precision,
+            Quadrant::TrueNegative => false,
         }
     }
 

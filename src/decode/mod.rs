@@ -196,6 +196,7 @@ impl Decoder {
         if let Some(tree) = &self.key_tree {
             self.keys.walk(key, &Pick::root(tree), &mut self.extractor.wanted.values)?;
         }
+        self.key.clear();
         // A key that nothing reads must not make the topic wait for its schema.
         if is_binary(key) && self.extractor.needs_key() { self.keys.spell(key, &mut self.key) } else { Ok(()) }
     }

@@ -102,8 +102,11 @@ fn assert_matches(metrics: &Metrics, expected: &BTreeMap<(String, u8, u8), [f64;
     }
 }
 
-/// By the two models in order of their names, the actual class and their predictions: the pairs and their weights.
-fn shared(pipeline: &mut Pipeline) -> BTreeMap<([String; 2], usize, [Option<usize>; 2]), [i64; 2]> {
+/// The two models in order of their names, the actual class, and their predictions.
+type SharedCell = ([String; 2], usize, [Option<usize>; 2]);
+
+/// The pairs and their weights.
+fn shared(pipeline: &mut Pipeline) -> BTreeMap<SharedCell, [i64; 2]> {
     pipeline.engine.publish();
     let (report, mut cells) = (Report::of(&pipeline.task.rules, &[pipeline.engine.board()]), BTreeMap::new());
     for (name, model) in &report.models {
@@ -241,7 +244,7 @@ fn moderation(settings: &str, review_after: u32) -> Pipeline {
         let (score, forum) = (if id < 300 { 0.9 } else { 0.1 }, id % 2);
         pipeline.predict(format!(r#"{{"id":{id},"score":{score},"forum":{forum},"timestamp":{}}}"#, NOW - 8000));
         if id < 400 {
-            let (is_spam, at) = (id < 200 || id >= 398, NOW - 8000 + if id < 300 { 60 } else { review_after });
+            let (is_spam, at) = (!(200..398).contains(&id), NOW - 8000 + if id < 300 { 60 } else { review_after });
             pipeline.resolve(format!(r#"{{"id":{id},"outcome":{is_spam},"timestamp":{at}}}"#));
         }
     }

@@ -58,10 +58,12 @@ def check_multilabel(binary):
     table = pa.table({"p": scores.tolist(), "outcome": [[names[at] for at in row.nonzero()[0]] for row in truth]})
     flags = ["--multilabel", "--classes", ",".join(names), "--scores", "p", "--threshold", "0.3"]
     found = evaluate(binary, table, *flags)["metrics"]
-    macro = metrics.precision_recall_fscore_support(truth, predicted, average="macro", zero_division=0)[:3]
+    # As in a multiclass task, a label that is neither predicted nor occurs is in no average.
+    held = {"labels": (truth | predicted).any(0).nonzero()[0], "zero_division": 0}
+    macro = metrics.precision_recall_fscore_support(truth, predicted, average="macro", **held)[:3]
     wanted = dict(zip(["precision", "recall", "f1"], macro, strict=True)) | {
         "micro_f1": metrics.f1_score(truth, predicted, average="micro"),
-        "weighted_f1": metrics.f1_score(truth, predicted, average="weighted"),
+        "weighted_f1": metrics.f1_score(truth, predicted, average="weighted", **held),
         "accuracy": metrics.accuracy_score(truth, predicted),
     }
     assert all(abs(found[name] - value) < 1e-12 for name, value in wanted.items()), (found, wanted)
