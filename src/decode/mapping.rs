@@ -246,8 +246,10 @@ impl Mapping {
         };
         let (outcome, outcome_labels) =
             answer.map_or((None, 0), |answer| (Some(answer.class).filter(|class| !class.is_empty()), answer.labels));
-        let weight =
-            || self.weight.filter(|_| !is_retraction).map_or(Ok(None), |slot| quantity::weight(values.get(slot, item)));
+        let weight = match self.weight {
+            Some(slot) if !is_retraction => quantity::weight(values.get(slot, item)),
+            _ => Ok(None),
+        };
         let (source, has_own_time) = (self.source.number, !is_unset(get(self.timestamp)));
         let event = |id, at, weight, prediction| Event {
             id,
@@ -267,7 +269,7 @@ impl Mapping {
             }
             let id = Some(self.id(values, item, outside, true, sink)?.ok_or(missing(Part::Id))?);
             let at = self.time_if_needed(get(self.timestamp), outside, sink)?;
-            return sink.event(&event(id, at, weight()?, None));
+            return sink.event(&event(id, at, weight?, None));
         }
 
         let logged = self.prediction.read(record, Part::Prediction, (class_map, lists), spare_class)?;
@@ -285,7 +287,8 @@ impl Mapping {
             return Err(missing(if self.outcomes_come_apart { Part::Id } else { Part::Outcome }));
         }
         let (model, version) = model_version(get(self.model), get(self.version))?;
-        let read_amount = self.amount.map_or(Ok(None), |slot| quantity::amount(values.get(slot, item)));
+        let read_amount =
+            if let Some(slot) = self.amount { quantity::amount(values.get(slot, item)) } else { Ok(None) };
         let (amount, is_unobservable) =
             (read_amount.unwrap_or(None), Condition::mark(&self.unobservable, values, item));
         let (ranking, segments) = (&top.0[..top.1], [&[][..]; MAX_SEGMENTS]);
@@ -295,7 +298,7 @@ impl Mapping {
             *value = without_zero_fraction(values.get(slot, item).bytes.trim_ascii());
         }
         let at = self.time_if_needed(get(self.timestamp), outside, sink)?;
-        sink.event(&event(id, at, weight()?, Some(prediction)))?;
+        sink.event(&event(id, at, weight?, Some(prediction)))?;
         read_amount.map(drop)
     }
 

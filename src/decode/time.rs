@@ -108,7 +108,7 @@ fn written(text: &[u8]) -> Option<Reading> {
     iso(text).or_else(|| spelt_out(str::from_utf8(text).ok()?))
 }
 
-#[inline]
+#[inline(always)]
 fn epoch(text: &[u8]) -> Option<i64> {
     let (whole, digits) = atoi_simd::parse_prefix_pos::<u64, false>(text).unwrap_or_default();
     let number = match &text[digits..] {

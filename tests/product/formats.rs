@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use proptest::prelude::*;
 use serde_json::json;
+use streameval::decode::Envelope;
 use streameval::engine::Stream::Predictions;
 
 use crate::harness::{Kafka, NOW, Pipeline, seeded};
@@ -257,5 +258,29 @@ fn no_bytes_make_the_readers_of_lists_tensors_and_inner_json_panic() {
             prop_assert!(used.bytes_max < 1 << 20, "{used:?}");
         });
         assert!(pipeline.borrow_mut().metrics().sum("events_total") >= 3000.0);
+    }
+}
+
+#[test]
+fn a_path_goes_into_an_avro_key_and_lists_come_from_avro_and_protobuf() {
+    struct Keyed(Vec<u8>);
+
+    impl Envelope for Keyed {
+        fn key(&self) -> Option<&[u8]> {
+            Some(&self.0)
+        }
+    }
+    let mut keyed = pipeline(*HEALTHY, "predictions.id = '$key.meta.model_name'");
+    let record = format!(r#"{{"prediction":1,"timestamp":{NOW}}}"#);
+    keyed.decode(0, Some(record.as_bytes()), &Keyed([frame(1), avro_body(0)].concat())).unwrap();
+    assert_eq!(keyed.resolve(r#"{"id":"m","outcome":1}"#).metrics().sum(r#"pairs{window="5m"}"#), 1.0);
+
+    for (format, field, record, likeliest) in [
+        ("avro", "features", [frame(1), avro_body(0)].concat(), "x"),
+        ("protobuf", "rows", [frame(3), NESTED_MESSAGE.into(), proto_body()].concat(), "2"),
+    ] {
+        let fields = format!("format = '{format}'\npredictions.scores = '{field}'\npredictions.prediction = 'none'");
+        let metrics = pipeline(*HEALTHY, &format!("classes = 'auto'\npredictions.{fields}")).predict(record).metrics();
+        assert_eq!(metrics.sum(&format!(r#"predictions{{window="1h",class="{likeliest}"}}"#)), 1.0, "{format}");
     }
 }

@@ -85,7 +85,7 @@ impl Pipeline {
         self
     }
 
-    fn decode(&mut self, topic: usize, payload: Option<&[u8]>, envelope: &Kafka) -> anyhow::Result<()> {
+    pub fn decode(&mut self, topic: usize, payload: Option<&[u8]>, envelope: &impl Envelope) -> anyhow::Result<()> {
         let arrival = Arrival::at(NOW.max(self.engine.clock()));
         let mut feed =
             Feed { engine: &mut self.engine, arrival, on_used: |_, _| (), on_rejected: |_, _, _: Option<&_>| () };

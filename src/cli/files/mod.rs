@@ -149,9 +149,7 @@ impl Files {
             intake.settle()?;
         }
 
-        if let Some(cause) = intake.unread_time.as_ref().filter(|_| intake.engine.has_had_repeats()) {
-            bail!("{cause}. The times matter, since some ids have several outcomes or predictions");
-        }
+        intake.ensure_order()?;
 
         let report = Report::of(&task.rules, &[intake.engine.board()]);
         intake.ensure_fair(&task, &report, report.ledger.conflicts)?;
@@ -174,6 +172,15 @@ impl Counted {
 }
 
 impl Intake {
+    /// Fails if many times were unreadable, though some id has events whose order decides what counts.
+    fn ensure_order(&self) -> Result<()> {
+        let Some(cause) = self.unread_time.as_ref().filter(|_| self.engine.has_had_repeats()) else { return Ok(()) };
+        let are_many = self.seen.iter().any(|seen| seen.unread_times > 1 && seen.unread_times * 10 > seen.offered);
+        ensure!(!are_many, "{cause}. The times matter, since some ids have several outcomes or predictions");
+        eprintln!("warning: {}. Such a row counts as the earliest of its id", printable(cause));
+        Ok(())
+    }
+
     /// A weight or an amount may be absent from any row, so a slip in its name shows only at the end.
     pub fn warn_of_unused_fields(&self, task: &Task) {
         let named =

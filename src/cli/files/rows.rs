@@ -47,6 +47,8 @@ pub struct Seen {
     pub offered: u64,
     /// By `Skew`.
     pub skewed: [f64; Skew::ALL.len()],
+    /// Events that were counted without their time.
+    pub unread_times: u64,
     pub has_weights: bool,
     pub has_amounts: bool,
 }
@@ -229,9 +231,10 @@ impl Sink for Rows<'_> {
         self.rejections.entry((stream, rejection)).or_insert_with(first).rows += 1;
     }
 
-    fn unread_time(&mut self, _: Stream, rejection: Rejection, field: Option<&Field>) -> Result<(), Rejection> {
+    fn unread_time(&mut self, stream: Stream, rejection: Rejection, field: Option<&Field>) -> Result<(), Rejection> {
         let cause = || format!("{}, line {}: {}", self.name, self.line, explain(rejection, field));
         self.intake.unread_time.get_or_insert_with(cause);
+        self.intake.seen[stream as usize].unread_times += 1;
         Ok(())
     }
 

@@ -78,7 +78,8 @@ impl<S: Sum> Target<'_, S> {
         }
     }
 
-    #[inline(never)]
+    /// Inlined, since a call would force every change's target out of registers.
+    #[inline(always)]
     fn add_of_sets(&mut self, change: &Change, actual: u16, is_full: bool) {
         let segments = change.segments.iter().zip(0..).filter(|&(&value, _)| is_full && value != UNRECORDED);
         for scope in segments.map(|(&value, segment)| Scope { segment, value }).chain([Scope::WHOLE]) {
