@@ -52,7 +52,7 @@ function examples(rows) {
     Object.values(row.segments).join(", "),
     `${row.topic}, partition ${row.partition}, offset ${row.offset}`,
   ];
-  return panel("Recent mistakes; `streameval examples` gives their ids", list(["predicted at", "", "score", "segments", "record"], rows.map(cells), "text"), "rejections");
+  return panel("Recent mistakes; `streameval examples` gives their ids", list(["predicted at", "", "score", "segments", "record"], rows.map(cells), "text"), "examples");
 }
 
 function card(model, task) {

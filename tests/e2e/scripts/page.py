@@ -25,6 +25,8 @@ def main(url, hostile, folder):
         expect(page.locator("main img, main script")).to_have_count(0)
         expect(page.locator(".rejections")).to_contain_text("is not valid JSON")
 
+        expect(champion.locator(".examples")).to_contain_text("offset")
+
         recall = champion.locator("[data-metric=recall]")
         expect(recall).not_to_have_text(recall.inner_text())
         page.get_by_role("button", name="5m").first.click()
