@@ -68,7 +68,7 @@ fn two_sources_a_retraction_and_a_later_ignore_give_exact_counts_and_examples() 
     assert_eq!(ids_of_examples(&service, &config(""), "false-alarm").len(), 10);
     for path in ["/examples", "/status.json", "/metrics"] {
         let body = http::get_ok(service.port, path).unwrap();
-        assert!(body.contains("predictions") && !body.contains("secret-"), "{path}: {body}");
+        assert!(body.contains("default") && !body.contains("secret-"), "{path}: {body}");
     }
     service.stop();
 
