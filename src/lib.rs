@@ -7,6 +7,7 @@ pub mod service;
 pub mod kafka;
 pub mod checkpoint;
 pub mod export;
+pub mod status;
 pub mod diagnosis;
 pub mod compare;
 pub mod detect;

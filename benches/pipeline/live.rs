@@ -152,6 +152,39 @@ pub fn scrape(broker: &Broker) {
     compare("Catching up with 125 versions", rounds(), &contestants);
 }
 
+/// A page asks every two seconds while it is open.
+pub fn page(broker: &Broker) {
+    println!();
+    for (name, versions, classes) in [("page-small", 2, 2), ("page-scores", 200, 2), ("page-classes", 200, 1000)] {
+        let workload = Workload { versions, classes, delay_seconds: 10, ..Workload::new(name, 2_000_000) };
+        let totals = workload.produce(broker);
+        let mut run = Run::spawn(broker, &workload.task("default", ""));
+        run.finish(totals, 1, |_, _| ());
+        let (usage, ask) = (run.service.process.usage(), |path: &str| http::get_ok(run.service.port, path).unwrap());
+        let timed = |path: &str| {
+            let began = Instant::now();
+            (ask(path), began.elapsed().as_secs_f64() * 1000.0)
+        };
+        let (overview, overview_ms) = timed("/status.json");
+        let row = &serde_json::from_str::<serde_json::Value>(&overview).unwrap()["tasks"][0]["rows"][0];
+        let [model, version] = ["model", "version"].map(|name| row[name].as_str().unwrap());
+        let of_model = format!("/status.json?task=default&model={model}&version={version}");
+        let model_ms = timed(&of_model).1;
+        let [closed, overview, model] = ["/healthz", "/status.json", &of_model].map(|path| {
+            let (before, began) = (usage.cpu_seconds(), Instant::now());
+            while began.elapsed() < Duration::from_secs(if versions > 2 { 90 } else { 20 }) {
+                sleep(Duration::from_secs(2));
+                ask(path);
+            }
+            (usage.cpu_seconds() - before) / began.elapsed().as_secs_f64() * 100.0
+        });
+        println!(
+            "{versions} versions of {classes} classes: the overview in {overview_ms:.0} ms and a model in {model_ms:.0} ms; \
+             {closed:.1}% of a core with no page, {overview:.1}% with the overview, {model:.1}% with a model"
+        );
+    }
+}
+
 pub fn idle(broker: &Broker) {
     println!();
     let workload = Workload::new("quiet", 1000);

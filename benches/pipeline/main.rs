@@ -18,7 +18,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Benchmark = (&'static str, fn(&Broker));
 
-const BENCHMARKS: [Benchmark; 16] = [
+const BENCHMARKS: [Benchmark; 17] = [
     ("features", rates::features),
     ("weights", rates::weights),
     ("vectors", rates::vectors),
@@ -33,6 +33,7 @@ const BENCHMARKS: [Benchmark; 16] = [
     ("versions", state::versions),
     ("latency", live::latency),
     ("scrape", live::scrape),
+    ("page", live::page),
     ("idle", live::idle),
     ("eval", files::eval),
 ];

@@ -1,5 +1,8 @@
 # Two replicas: one owns each task and the other stands by. Build the image from the Dockerfile, and
 # create the secret with the keys kafka-password, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+#
+# Apply the whole folder, since rules.yml holds the alerts. If your Prometheus selects monitors and
+# rules by a label, add it to the ServiceMonitor and the PrometheusRule.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -7,6 +10,7 @@ metadata:
 data:
   streameval.toml: |
     state = "s3://my-bucket/streameval"
+    max_disk = "16GiB"
 
     [kafka]
     brokers = "kafka:9093"
@@ -42,6 +46,7 @@ spec:
           ports:
             - { name: http, containerPort: 9464 }
           env:
+            - { name: TMPDIR, value: /var/lib/streameval }
             - { name: AWS_REGION, value: us-east-1 }
             - name: STREAMEVAL_KAFKA__PROPERTIES__SASL_PASSWORD
               valueFrom:
@@ -67,11 +72,18 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: config, mountPath: /etc/streameval, readOnly: true }
-            - { name: spool, mountPath: /tmp }
+            - { name: ids, mountPath: /var/lib/streameval }
       volumes:
         - { name: config, configMap: { name: streameval } }
-        # Holds the ids beyond max_memory, up to twice max_disk, and each checkpoint until it is uploaded.
-        - { name: spool, emptyDir: {} }
+        # Each pod's own copy of the ids beyond max_memory, and each checkpoint until it is uploaded.
+        # It needs twice max_disk and three times max_memory. The lasting copy is in the bucket.
+        - name: ids
+          ephemeral:
+            volumeClaimTemplate:
+              spec:
+                accessModes: [ReadWriteOnce]
+                resources:
+                  requests: { storage: 40Gi }
 ---
 apiVersion: v1
 kind: Service
@@ -95,4 +107,5 @@ spec:
   selector:
     matchLabels: { app.kubernetes.io/name: streameval }
   endpoints:
-    - { port: http, interval: 15s }
+    # Without honorLabels, a pod's own `version` label would replace the model's.
+    - { port: http, interval: 15s, honorLabels: true }

@@ -9,10 +9,10 @@ use super::files::{Files, Intake};
 use super::print;
 use crate::checkpoint::{Archive, Restored, Store, object, open_store};
 use crate::config::{Config, Task};
-use crate::detect::Detector;
+use crate::detect::{Detector, Transition};
 use crate::engine::{Engine, Ledger, Report, Stream};
 use crate::export::terminal::{count, grid, printable};
-use crate::kafka::{Cluster, Topic, Topology, wall_clock};
+use crate::kafka::{Cluster, wall_clock};
 use crate::progress::{Progress, SourceProgress};
 use crate::service::counter::Counter;
 use crate::service::stored_detector::{self, stored_positions};
@@ -26,6 +26,16 @@ pub struct Options {
 
 pub fn run(Options { files }: &Options) -> Result<()> {
     let (config, task, as_in_files) = files.configuration()?;
+    print(&import(files, &config, &task, &as_in_files)?.summary)
+}
+
+pub struct Imported {
+    pub summary: String,
+    /// The alerts that opened and closed in the history.
+    pub transitions: Vec<Transition>,
+}
+
+pub fn import(files: &Files, config: &Config, task: &Task, as_in_files: &Task) -> Result<Imported> {
     let name = &task.name;
     ensure!(
         !task.co_partitioned,
@@ -36,29 +46,29 @@ pub fn run(Options { files }: &Options) -> Result<()> {
         (rules.classes.clone(), rules.positive.clone(), rules.multilabel, rules.segments.clone())
     };
     ensure!(
-        meaning(&task) == meaning(&as_in_files),
+        meaning(task) == meaning(as_in_files),
         "--classes, --positive, --multilabel and --segments would not fit the service's counts; set them in the configuration"
     );
     let store = open_store(&config.state, &config.kafka.group, name)?;
-    let lock = exclude_services(&config, &task, &*store)?;
+    let lock = exclude_services(config, task, &*store)?;
     let mut archive = Archive::new(store.clone(), None);
-    let (progress, engine) = restore(&config, &task, &mut archive)?;
+    let (progress, engine) = restore(config, task, &mut archive)?;
     let before = Report::of_accounts(&task.rules, &[engine.board()]).ledger;
 
-    let mut counter = load(files, (&config, &task, &as_in_files), progress, engine)?;
+    let mut counter = load(files, (config, task, as_in_files), progress, engine)?;
     eprintln!("Learning the baselines");
     let (mut detector, minutes) = (Detector::default(), counter.seal());
-    detector.read_shards(&task, &[&minutes], false);
+    let transitions = detector.read_shards(task, &[&minutes], false);
     for (stream, position) in Stream::ALL.into_iter().zip(detector.position()) {
         counter.engine.release_minutes(stream, position);
     }
     if lock.is_none() {
-        exclude_services(&config, &task, &*store)?;
+        exclude_services(config, task, &*store)?;
     }
     eprintln!("Storing the state");
     save(&mut counter, &detector, &mut archive, &*store)?;
     let after = Report::of_accounts(&task.rules, &[counter.engine.board()]).ledger;
-    print(&summary(&before, &after, &store.location()))
+    Ok(Imported { summary: summary(&before, &after, &store.location()), transitions })
 }
 
 /// Where the store has no locks, the task's consumer group shows whether a service is running.
@@ -76,8 +86,7 @@ fn exclude_services(config: &Config, task: &Task, store: &dyn Store) -> Result<O
 }
 
 fn restore(config: &Config, task: &Task, archive: &mut Archive) -> Result<(Progress, Engine)> {
-    let topics = task.topics().into_iter().map(|(name, _)| Topic { name: name.into(), id: 0, partitions: 0 });
-    let unknown = Topology { cluster: String::new(), topics: topics.collect() };
+    let unknown = resume::unknown_topology(task);
     let judge = |header: &_| resume::judge(task, &unknown, header);
     let warn = |error: &_| eprintln!("warning: a checkpoint is passed over, since {error}");
     let (progress, engine) = match archive.restore((&task.rules, config.max_memory_bytes), &[], judge, warn)? {

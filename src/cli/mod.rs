@@ -5,6 +5,7 @@ mod compare;
 mod demo;
 mod eval;
 mod examples;
+mod export;
 mod files;
 mod import;
 mod near_ids;
@@ -33,7 +34,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the service: /metrics, /healthz, /readyz and a status page at /
+    /// Run the service: /metrics, /healthz, /readyz and a status page at /. SIGHUP reloads the configuration
     Run(ConfigFile),
     /// Run the service on an embedded broker, fed by simulated models
     Demo(demo::Options),
@@ -49,11 +50,14 @@ enum Command {
     Import(Box<import::Options>),
     /// Validate the configuration, sample the topics and say what was understood; or propose one for two topics
     Check(check::Options),
+    /// Print the Prometheus rules, or write the Grafana dashboards, that fit this binary
+    #[command(subcommand)]
+    Export(export::What),
     /// Print completions for a shell
     Completions { shell: Shell },
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 struct ConfigFile {
     /// TOML file; STREAMEVAL_KAFKA__BROKERS and the like override its keys
     #[arg(long, short, value_name = "FILE")]
@@ -90,7 +94,9 @@ pub fn main() -> ExitCode {
 
     let mut code = ExitCode::SUCCESS;
     let outcome = match command {
-        Command::Run(file) => file.load().and_then(Service::prepare).and_then(Service::run),
+        Command::Run(file) => {
+            file.load().and_then(Service::prepare).and_then(|service| service.run(Some(&|| file.load())))
+        }
         Command::Demo(options) => demo::run(&options),
         Command::Eval(options) => eval::run(&options),
         Command::Replay(options) => replay::run(&options),
@@ -98,6 +104,7 @@ pub fn main() -> ExitCode {
         Command::Examples(options) => examples::run(&options),
         Command::Import(options) => import::run(&options),
         Command::Check(options) => check::run(&options),
+        Command::Export(what) => export::run(&what),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "streameval", &mut script);

@@ -24,7 +24,7 @@ const RESERVED: [(&str, &str); 11] = [
     ("allow.auto.create.topics", "remove it: a monitor never creates topics"),
 ];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Kafka {
     pub brokers: String,
     pub group: String,
@@ -82,7 +82,7 @@ impl Kafka {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Registry {
     pub url: String,
     pub credentials: Option<(Secret, Secret)>,

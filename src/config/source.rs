@@ -24,7 +24,7 @@ pub enum Format {
 /// Each field must have one of its values.
 pub type Conditions = Vec<(Field, Vec<String>)>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Source {
     /// 0 for the predictions, and from 1 on the sources of outcomes.
     pub number: u8,

@@ -36,7 +36,7 @@ pub struct Acceptance {
     pub version: Option<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Task {
     pub name: String,
     pub rules: Arc<Rules>,

@@ -18,7 +18,7 @@ pub enum TimeFormat {
     Excel,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Times {
     pub format: TimeFormat,
     /// For times that name none. `None` is UTC.

@@ -68,7 +68,7 @@ pub fn time(text: &str) -> Result<Seconds> {
 }
 
 /// Text that is never printed.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Secret(String);
 
 impl Secret {

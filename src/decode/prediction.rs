@@ -5,7 +5,7 @@ use super::lists::{self, Class, Lists, ScoreFields, Scores};
 use super::scoring::{Scoring, number};
 use super::values::{Slot, Value, Values};
 use super::wanted::Listed;
-use crate::config::{ScoreOf, Task};
+use crate::config::{ScoreOf, Task, key_of};
 use crate::engine::{NO_LABEL, Part, Reason, Rejection, TOP_CLASSES};
 
 pub fn missing(part: Part) -> Rejection {
@@ -82,11 +82,16 @@ pub struct Predictor {
     /// Whether `score` is the confidence in the predicted class.
     is_confidence: bool,
     multilabel: bool,
+    /// The field to blame when a record has neither: the score, if only that has been configured.
+    deciding: Part,
 }
 
 impl Predictor {
     pub fn new(task: &Task, score: Option<Slot>, scores: Option<ScoreFields>) -> Self {
+        let is_configured = |part| task.predictions.field(part).is_some_and(|field| field.to_string() != key_of(part));
+        let by_score = task.rules.positive.is_some() && is_configured(Part::Score) && !is_configured(Part::Prediction);
         Self {
+            deciding: if by_score { Part::Score } else { Part::Prediction },
             score,
             scores,
             lists: Lists::new(task),
@@ -109,7 +114,7 @@ impl Predictor {
             (None, Some(scoring)) if !value.is_blank() => {
                 Ok(Predicted { class: scoring.decide(score)?, labels: 0, score })
             }
-            (None, _) => Err(missing(Part::Prediction)),
+            (None, _) => Err(missing(self.deciding)),
         }
     }
 

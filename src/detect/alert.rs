@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Projection;
 use crate::engine::{ModelVersion, Seconds, Slice};
+use crate::quality::log_likelihood_ratio;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Alert {
@@ -19,6 +20,11 @@ pub enum Alert {
 impl Alert {
     pub const ALL: [Self; 5] =
         [Self::RecallDrop, Self::PrecisionDrop, Self::RecallBelowFloor, Self::OneClassPredicted, Self::FlagRateShift];
+
+    /// A warning goes to the team, and pages nobody.
+    pub fn is_warning(self) -> bool {
+        self == Self::FlagRateShift
+    }
 
     pub fn name(self) -> &'static str {
         ["RecallDrop", "PrecisionDrop", "RecallBelowFloor", "OneClassPredicted", "FlagRateShift"][self as usize]
@@ -40,8 +46,7 @@ pub struct Finding {
 impl Finding {
     /// The log-likelihood ratio of `now` against `baseline`.
     pub(super) fn strength(&self) -> f64 {
-        let term = |now: f64, baseline: f64| now * (now.max(1e-12) / baseline.max(1e-12)).ln();
-        self.cases * (term(self.now, self.baseline) + term(1.0 - self.now, 1.0 - self.baseline))
+        log_likelihood_ratio(self.now, self.baseline, self.cases)
     }
 }
 
@@ -65,6 +70,8 @@ pub struct Verdict {
     pub baseline: [Option<f64>; 2],
     /// By window.
     pub projections: Vec<Option<Projection>>,
+    /// Whether labels take days, or misses take longer than hits. Measured recall then lags.
+    pub has_late_labels: bool,
 }
 
 pub type Verdicts = BTreeMap<ModelVersion, Verdict>;

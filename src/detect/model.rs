@@ -248,6 +248,7 @@ impl Model {
                 open: findings.into_iter().filter(|(_, findings)| !findings.is_empty()).collect(),
                 has_just_closed: version.last_closed_at > now.saturating_sub(3 * DAY),
                 baseline: [Measure::Recall, Measure::Precision].map(baseline),
+                has_late_labels: self.timings[Measure::Recall as usize].is_late(),
                 projections: windows.map(|window| project(window.length / 60)).collect(),
             }
         };

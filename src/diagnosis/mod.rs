@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 
 pub use wording::{Advice, duration, percent};
 
-use crate::engine::{ModelVersion, Name, Reason, Rejection, Report, Seconds, Selective, Stream, Unfair};
+use crate::config::Task;
+use crate::engine::{ModelVersion, Name, Rejection, Report, Seconds, Selective, Stream, Unfair};
 use crate::quality::wilson;
 
 /// A smaller share of a stream is listed with the rejections, and needs no more words.
@@ -36,7 +37,7 @@ pub enum Diagnosis {
     Obstacle(String),
     Rejected {
         stream: Stream,
-        reason: Reason,
+        rejection: Rejection,
         share: f64,
         explanation: String,
     },
@@ -48,7 +49,16 @@ pub enum Diagnosis {
     ScoresContradict(ModelVersion),
     Selective(ModelVersion, Selective),
     TooManyVersions(Name),
+    NoPredictions,
     NoOutcomes,
+    /// `where` keeps no record of the stream.
+    AllFiltered(Stream),
+    /// The first prediction's wait ends in this many seconds.
+    WaitRunning(Seconds),
+    /// With `default_outcome`, the windows have not reached the first pair, since they end at the watermark.
+    AwaitingWatermark,
+    PastHorizon,
+    WindowsEmpty,
     /// With an id from each stream, where they may be shown.
     IdsDoNotMatch {
         matched: u64,
@@ -107,8 +117,8 @@ impl Diagnosis {
 pub fn of_rejections(report: &Report, notes: &RejectionNotes) -> Vec<Diagnosis> {
     let notable = notes.iter().filter_map(|(&(stream, rejection), note)| {
         let share = note.count as f64 / report.ledger.streams[stream as usize].offered().max(note.count) as f64;
-        let (reason, explanation) = (rejection.reason, note.explanation.clone());
-        (share > NOTABLE_REJECTED_SHARE).then_some(Diagnosis::Rejected { stream, reason, share, explanation })
+        let explanation = note.explanation.clone();
+        (share > NOTABLE_REJECTED_SHARE).then_some(Diagnosis::Rejected { stream, rejection, share, explanation })
     });
     notable.collect()
 }
@@ -153,6 +163,30 @@ pub fn of_join(report: &Report, expects_outcomes: bool) -> Option<Diagnosis> {
     let collapsed =
         outcomes.accepted >= MIN_OUTCOMES_TO_MATCH && (matched as f64) < outcomes.accepted as f64 * MIN_MATCHED_SHARE;
     collapsed.then_some(Diagnosis::IdsDoNotMatch { matched, examples: None })
+}
+
+/// Why no window holds a pair. `None` where the rejections say it.
+pub fn of_empty_windows(report: &Report, task: &Task, first_prediction_at: Seconds, now: Seconds) -> Option<Diagnosis> {
+    let (ledger, rules) = (&report.ledger, &task.rules);
+    let [predictions, outcomes] = &ledger.streams;
+    let first_counts_at = first_prediction_at.saturating_add(rules.wait.unwrap_or(0));
+    let all_filtered = |&stream: &Stream| {
+        let events = &ledger.streams[stream as usize];
+        events.offered() == 0 && events.filtered > 0
+    };
+    let lacks_pairs = report.delays.is_empty() && rules.default_outcome.is_none();
+    Some(match Stream::ALL.into_iter().find(all_filtered) {
+        Some(stream) => Diagnosis::AllFiltered(stream),
+        None if predictions.offered() == 0 => Diagnosis::NoPredictions,
+        None if predictions.accepted == 0 => return None,
+        None if rules.wait.is_some() && first_counts_at > now => Diagnosis::WaitRunning(first_counts_at - now),
+        None if lacks_pairs && ledger.after_horizon > 0 => Diagnosis::PastHorizon,
+        None if lacks_pairs && outcomes.accepted > 0 => Diagnosis::IdsDoNotMatch { matched: 0, examples: None },
+        None if lacks_pairs && outcomes.offered() > 0 => return None,
+        None if lacks_pairs => Diagnosis::NoOutcomes,
+        None if first_counts_at > report.clock => Diagnosis::AwaitingWatermark,
+        None => Diagnosis::WindowsEmpty,
+    })
 }
 
 /// The outcomes of predictions that were rejected find nothing, and their ids are not to blame.

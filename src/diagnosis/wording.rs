@@ -1,7 +1,7 @@
 //! Each diagnosis in words: what is wrong, what it costs, and the setting that mends it.
 
 use super::Diagnosis;
-use crate::config::Task;
+use crate::config::{Task, key_of};
 use crate::engine::{MAX_VERSIONS, ModelVersion, Part, Reason, Seconds, Selective, Skew, Stream, Unfair};
 
 /// How the reader changes a setting.
@@ -32,15 +32,24 @@ impl Diagnosis {
         let topic = Vec::from_iter(task.outcomes.iter().map(|source| format!("{:?}", source.topic))).join(" or ");
         let key = |key: &str| format!("tasks.{}.{key}", task.name);
         match self {
-            Self::Stopped(why) => format!("The task has stopped: {why}. Then restart streameval."),
+            Self::Stopped(why) => format!("The task has stopped: {why}. Then send streameval SIGHUP, or restart it."),
             Self::Obstacle(why) => why.clone(),
-            Self::Rejected { reason: Reason::BadAmount, share, explanation, .. } => format!(
+            Self::Rejected { rejection, share, explanation, .. } if rejection.reason == Reason::BadAmount => format!(
                 "{} of the predictions count without their amount, so the figures by amount lack them: {explanation}.",
                 percent(*share)
             ),
-            Self::Rejected { stream, reason, share, explanation } => {
-                format!("{} of the {} are rejected as {}: {explanation}.", percent(*share), stream.name(), reason.name())
-            }
+            Self::Rejected { stream, rejection, share, explanation } => format!(
+                "{} of the {} are rejected as {}: {explanation}.{}",
+                percent(*share),
+                stream.name(),
+                rejection.reason.name(),
+                match (rejection.reason, advice) {
+                    (Reason::MissingField, Advice::Keys) => {
+                        format!(" Check {}.{}.", task.key(*stream), key_of(rejection.part))
+                    }
+                    _ => String::new(),
+                }
+            ),
             Self::Unfair { of, cause } => {
                 let effect = match of {
                     Some((name, window)) if window == "all" => format!("{name} has no ratios"),
@@ -82,6 +91,27 @@ impl Diagnosis {
                 ModelVersion { model: model.clone(), version: "__other__".into() },
                 setting("predictions.model", "model"),
                 setting("predictions.version", "model-version")
+            ),
+            Self::NoPredictions => format!(
+                "No predictions are in the topic {:?}. Check {}.",
+                task.predictions.topic,
+                key("predictions.topic")
+            ),
+            Self::AllFiltered(stream) => format!("{}.where keeps none of the records.", task.key(*stream)),
+            Self::WaitRunning(left) => format!(
+                "A prediction counts once {} is over. For the first ones, that is in {}.",
+                key("wait"),
+                duration(*left)
+            ),
+            Self::AwaitingWatermark => format!(
+                "Predictions count once the outcomes in {topic} are known to have been read up to the end of their wait. That takes 90 seconds after such an outcome has come."
+            ),
+            Self::PastHorizon => format!("Every outcome has come too long after its prediction. Lengthen {}.", key("horizon")),
+            Self::WindowsEmpty => format!("Every pair is older than the longest window. Check the jobs that write the topics, or {}.", key("windows")),
+            Self::NoOutcomes if !task.has_outcomes_topic() => format!(
+                "No prediction has carried its outcome, so nothing is counted yet. Check {}, or name the topic of outcomes in {}.",
+                key("predictions.outcome"),
+                key("outcomes.topic")
             ),
             Self::NoOutcomes => format!(
                 "No outcome has come in the topic {topic}, so nothing is counted yet. Check {}.topic and the job that writes to it.",

@@ -49,6 +49,7 @@ pub use report::{
 };
 pub use rules::{FUTURE_SLACK, OutcomeSource, Rules, Window, follow_source};
 pub use saved::{Saved, SavedFormat1, SavedRows};
+pub use score::as_stored;
 pub use spelling::{bare_class, composed, from_exponent_form, unwrapped, without_zero_fraction};
 pub use spill::{Disk, DiskError, DiskFile, Merge, Merged};
 use tally::Tallies;
@@ -121,6 +122,11 @@ impl Engine {
 
     pub fn board(&self) -> SharedBoard {
         self.board.clone()
+    }
+
+    /// `Seconds::MAX` before the first.
+    pub fn first_prediction_at(&self) -> Seconds {
+        self.first_prediction_at
     }
 
     pub fn clock(&self) -> Seconds {

@@ -31,7 +31,7 @@ pub fn follow_source(position: usize, before: &[&str], now: &[&str]) -> Option<u
     now.iter().position(|&topic| topic == before[position]).or(is_replaced.then_some(position))
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Rules {
     /// `None` discovers the classes.
     pub classes: Option<Vec<String>>,

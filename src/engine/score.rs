@@ -74,3 +74,8 @@ impl Bins {
         edges_below.last().map_or(floor, |&edge| edge.max(floor))
     }
 }
+
+/// Thresholds as scores hold them, so that a score equal to one compares equal.
+pub fn as_stored(thresholds: &[f64]) -> Vec<f64> {
+    thresholds.iter().map(|&threshold| Score::new(threshold).value()).collect()
+}

@@ -16,16 +16,21 @@ pub fn labels(slice: &Slice) -> [(&'static str, &str); 3] {
     [("class", class), ("segment", segment), ("value", value)]
 }
 
-pub fn of_finding(alert: Alert, finding: &Finding) -> String {
-    let Finding { slice, began, now, baseline, cases } = finding;
-    let what = match (alert, slice) {
+/// The share that an alert is about, in one of its slices.
+pub fn subject(alert: Alert, slice: &Slice) -> String {
+    match (alert, slice) {
         (Alert::OneClassPredicted, Slice::Class(class)) => format!("Share of classes other than {class}"),
         (Alert::FlagRateShift, Slice::Class(class)) => format!("Share of class {class}"),
         (Alert::FlagRateShift, _) => "Confirmed hits per prediction".into(),
         (_, Slice::Whole) => "Overall".into(),
         (_, Slice::Class(class)) => format!("Class {class}"),
         (_, Slice::Segment(segment, value)) => format!("{segment} = {value}"),
-    };
+    }
+}
+
+pub fn of_finding(alert: Alert, finding: &Finding) -> String {
+    let Finding { slice, began, now, baseline, cases } = finding;
+    let what = subject(alert, slice);
     let against = if alert == Alert::RecallBelowFloor { "floor" } else { "baseline" };
     // Shares near 0 or 1 need more digits to differ.
     let digits = if (0.02..0.98).contains(baseline) { 3 } else { 5 };

@@ -4,11 +4,11 @@ use anyhow::{Context, Result, anyhow};
 use clap::ValueEnum;
 use serde::Deserialize;
 
-use super::Monitor;
 use super::terminal::{count, grid, printable, share};
 use crate::compare::{Comparison, DEFAULT_MARGIN, Decision, Metric, Question};
 use crate::config::duration;
 use crate::engine::Rules;
+use crate::status::Monitor;
 
 const USUAL_WINDOW: u32 = 86_400;
 
@@ -24,10 +24,15 @@ pub struct Query {
     window: String,
 }
 
-/// The position of the window of that length. Without one, that of the first of a day or more.
+/// The position of the first window of a day or more, which has both a night and a day in it.
+pub fn usual_window(rules: &Rules) -> usize {
+    rules.windows.partition_point(|window| window.length < USUAL_WINDOW).min(rules.windows.len() - 1)
+}
+
+/// The position of the window of that length, or without one of the usual window.
 pub fn window(rules: &Rules, length: &str) -> Result<usize> {
     if length.is_empty() {
-        return Ok(rules.windows.partition_point(|window| window.length < USUAL_WINDOW).min(rules.windows.len() - 1));
+        return Ok(usual_window(rules));
     }
     let (seconds, names) = (duration(length)?, Vec::from_iter(rules.windows.iter().map(|window| &*window.name)));
     let position = rules.windows.iter().position(|window| window.length == seconds);

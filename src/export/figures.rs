@@ -1,13 +1,18 @@
 //! Which figures a window has. Every output format lists the same ones.
 
-use crate::detect::{Projection, Verdict};
 use std::sync::LazyLock;
 
-use crate::engine::{Blind, Counts, Model, Name, Report};
+use super::Metric;
+use crate::detect::{Projection, Verdict};
+use crate::engine::{Blind, Counts, Model, Name, Report, as_stored};
 use crate::quality::{Average, Calibration, ClassCounts, Confusion, Ranking, ratio, weighted_wilson};
 
-/// A metric's name without the prefix, and its value if it has one.
-pub type Figure = (&'static str, Option<f64>);
+/// A metric, and its value if it has one.
+pub type Figure = (Metric, Option<f64>);
+
+pub fn value_of(figures: &[Figure], metric: Metric) -> Option<f64> {
+    figures.iter().find(|&&(found, _)| found == metric).and_then(|&(_, value)| value)
+}
 
 const TOP_KS: [u8; 3] = [2, 3, 5];
 
@@ -23,7 +28,7 @@ pub struct Figures<'a> {
     pub scored: Ranking,
     pub estimate: Option<ClassCounts>,
     /// The window's position among the task's.
-    position: usize,
+    pub position: usize,
     scored_pairs: f64,
     /// What flagging the negatives of each score would cost, and passing its positives.
     costs: Ranking,
@@ -37,7 +42,7 @@ impl<'a> Figures<'a> {
         let rankings = model.rankings(report);
         let contradictions = rankings.contradictions();
         let mut all: Vec<Self> =
-            (0..model.windows.len()).map(|position| Self::new(report, model, position, verdict)).collect();
+            (0..model.windows.len()).map(|position| Self::without_scores(report, model, position, verdict)).collect();
         let is_sound = all.last().is_some_and(Self::is_whole) && contradictions.last() == Some(&false);
         let calibration =
             rankings.pairs.last().filter(|_| is_sound).and_then(|&pairs| Calibration::learn(&rankings.labelled, pairs));
@@ -59,8 +64,8 @@ impl<'a> Figures<'a> {
         all
     }
 
-    /// Without the figures that come from scores.
-    fn new(report: &'a Report, model: &'a Model, position: usize, verdict: Option<&Verdict>) -> Self {
+    /// For one window. It spares the work of ranking the scores.
+    pub fn without_scores(report: &'a Report, model: &'a Model, position: usize, verdict: Option<&Verdict>) -> Self {
         static NO_AMOUNTS: LazyLock<Confusion> = LazyLock::new(Confusion::default);
         let amounts = model.amounts(position).map_or(&*NO_AMOUNTS, |amounts| &amounts.confusion);
         Self {
@@ -132,53 +137,56 @@ impl<'a> Figures<'a> {
         };
         let balanced = confusion.balanced_accuracy(if self.positive.is_some() { 2 } else { 1 });
         [
-            ("precision", self.positive.filter(|_| self.sees_precision()).map_or(whole(precision), |_| precision)),
-            ("recall", recall),
-            ("f1", whole(confusion.average(average, ClassCounts::f1))),
-            ("balanced_accuracy", whole(balanced.filter(|_| !self.report.rules.multilabel))),
+            (
+                Metric::Precision,
+                self.positive.filter(|_| self.sees_precision()).map_or(whole(precision), |_| precision),
+            ),
+            (Metric::Recall, recall),
+            (Metric::F1, whole(confusion.average(average, ClassCounts::f1))),
+            (Metric::BalancedAccuracy, whole(balanced.filter(|_| !self.report.rules.multilabel))),
         ]
     }
 
     pub fn of_class(&self, class: usize) -> [Figure; 3] {
         let counts = self.weighted.confusion.class(class);
         [
-            ("class_precision", counts.precision().filter(|_| self.sees_precision())),
-            ("class_recall", counts.recall().filter(|_| self.sees(class))),
-            ("class_f1", counts.f1().filter(|_| self.is_whole())),
+            (Metric::ClassPrecision, counts.precision().filter(|_| self.sees_precision())),
+            (Metric::ClassRecall, counts.recall().filter(|_| self.sees(class))),
+            (Metric::ClassF1, counts.f1().filter(|_| self.is_whole())),
         ]
     }
 
     /// Every figure that has no label but the window.
     pub fn all(&self) -> Vec<Figure> {
         let (confusion, answered) = (&self.weighted.confusion, &self.counts.answered);
-        let mut figures = vec![("pairs", Some(self.counts.confusion.pairs()))];
+        let mut figures = vec![(Metric::Pairs, Some(self.counts.confusion.pairs()))];
         figures.extend(self.headline(confusion));
         if let Some([(_, precision), (_, recall), ..]) = self.amounts.map(|amounts| self.headline(amounts)) {
-            figures.extend([("amount_precision", precision), ("amount_recall", recall)]);
+            figures.extend([(Metric::AmountPrecision, precision), (Metric::AmountRecall, recall)]);
         }
         if self.is_whole() {
             let summary = if self.report.rules.multilabel {
-                ("micro_f1", confusion.overall(None).f1())
+                (Metric::MicroF1, confusion.overall(None).f1())
             } else {
-                ("mcc", confusion.mcc())
+                (Metric::Mcc, confusion.mcc())
             };
-            figures.extend([("accuracy", confusion.accuracy()), summary]);
+            figures.extend([(Metric::Accuracy, confusion.accuracy()), summary]);
         }
         match self.positive {
             Some(positive) => self.add_binary(positive, &mut figures),
             None if self.is_whole() => figures.extend([
-                ("weighted_precision", confusion.average(Average::Weighted, ClassCounts::precision)),
-                ("weighted_recall", confusion.average(Average::Weighted, ClassCounts::recall)),
-                ("weighted_f1", confusion.average(Average::Weighted, ClassCounts::f1)),
-                ("calibration_error", self.weighted.confidence_error()),
+                (Metric::WeightedPrecision, confusion.average(Average::Weighted, ClassCounts::precision)),
+                (Metric::WeightedRecall, confusion.average(Average::Weighted, ClassCounts::recall)),
+                (Metric::WeightedF1, confusion.average(Average::Weighted, ClassCounts::f1)),
+                (Metric::CalibrationError, self.weighted.confidence_error()),
             ]),
             None => {}
         }
         figures.extend([
-            ("answered_predictions", Some(*answered)),
-            ("answered_ratio", ratio(*answered, self.counts.predictions_made())),
-            ("unfair_sample", (!self.is_fair()).then_some(1.0)),
-            ("withheld_defaults", self.report.rules.default_outcome.as_ref().map(|_| self.counts.withheld)),
+            (Metric::AnsweredPredictions, Some(*answered)),
+            (Metric::AnsweredRatio, ratio(*answered, self.counts.predictions_made())),
+            (Metric::UnfairSample, (!self.is_fair()).then_some(1.0)),
+            (Metric::WithheldDefaults, self.report.rules.default_outcome.as_ref().map(|_| self.counts.withheld)),
         ]);
         figures
     }
@@ -205,19 +213,19 @@ impl<'a> Figures<'a> {
             bounds(counts.false_alarms, self.unit(negative, positive)).filter(|_| self.sees_precision()).unzip();
         let recall = bounds(counts.misses, self.unit(positive, negative)).filter(|_| self.sees(positive)).unzip();
         figures.extend([
-            ("specificity", self.weighted.confusion.class(negative).recall().filter(|_| self.sees(negative))),
-            ("precision_lower", precision.0),
-            ("precision_upper", precision.1),
-            ("recall_lower", recall.0),
-            ("recall_upper", recall.1),
+            (Metric::Specificity, self.weighted.confusion.class(negative).recall().filter(|_| self.sees(negative))),
+            (Metric::PrecisionLower, precision.0),
+            (Metric::PrecisionUpper, precision.1),
+            (Metric::RecallLower, recall.0),
+            (Metric::RecallUpper, recall.1),
         ]);
         let projection = self.projection.filter(|_| self.sees(positive));
         let (projected, bounds) = projection.and_then(|projection| projection.recall).unzip();
         figures.extend([
-            ("projected_recall", projected),
-            ("projected_recall_lower", bounds.map(|(lower, _)| lower)),
-            ("projected_recall_upper", bounds.map(|(_, upper)| upper)),
-            ("label_maturity", projection.map(|projection| projection.maturity)),
+            (Metric::ProjectedRecall, projected),
+            (Metric::ProjectedRecallLower, bounds.map(|(lower, _)| lower)),
+            (Metric::ProjectedRecallUpper, bounds.map(|(_, upper)| upper)),
+            (Metric::LabelMaturity, projection.map(|projection| projection.maturity)),
         ]);
         if self.is_whole() {
             self.add_from_scores(figures);
@@ -229,16 +237,16 @@ impl<'a> Figures<'a> {
                 let (threshold, cost) = self.costs.cheapest().unzip();
                 let threshold = threshold.filter(|threshold| threshold.is_finite()).map(as_written);
                 figures.extend([
-                    ("cost", Some(costs.of(counts, amounts))),
-                    ("cheapest_threshold", threshold),
-                    ("cheapest_cost", cost),
+                    (Metric::Cost, Some(costs.of(counts, amounts))),
+                    (Metric::CheapestThreshold, threshold),
+                    (Metric::CheapestCost, cost),
                 ]);
             }
         }
         figures.extend([
-            ("estimated_precision", self.estimate.and_then(ClassCounts::precision)),
-            ("estimated_recall", self.estimate.and_then(ClassCounts::recall)),
-            ("estimated_f1", self.estimate.and_then(ClassCounts::f1)),
+            (Metric::EstimatedPrecision, self.estimate.and_then(ClassCounts::precision)),
+            (Metric::EstimatedRecall, self.estimate.and_then(ClassCounts::recall)),
+            (Metric::EstimatedF1, self.estimate.and_then(ClassCounts::f1)),
         ]);
     }
 
@@ -246,34 +254,38 @@ impl<'a> Figures<'a> {
         let (scored, losses) = (&self.scored, &self.weighted.losses);
         let pairs = scored.positives + scored.negatives;
         figures.extend([
-            ("scored_pairs", Some(self.scored_pairs).filter(|&pairs| pairs > 0.0)),
-            ("roc_auc", scored.roc_auc()),
-            ("average_precision", scored.average_precision()),
+            (Metric::ScoredPairs, Some(self.scored_pairs).filter(|&pairs| pairs > 0.0)),
+            (Metric::RocAuc, scored.roc_auc()),
+            (Metric::AveragePrecision, scored.average_precision()),
         ]);
         if self.report.rules.probabilities && scored.are_probabilities() {
             figures.extend([
-                ("log_loss", ratio(losses.log_loss, pairs)),
-                ("brier", ratio(losses.squared_error, pairs)),
-                ("calibration_error", ratio(losses.residuals.iter().map(|sum| sum.abs()).sum(), pairs)),
+                (Metric::LogLoss, ratio(losses.log_loss, pairs)),
+                (Metric::Brier, ratio(losses.squared_error, pairs)),
+                (Metric::CalibrationError, ratio(losses.residuals.iter().map(|sum| sum.abs()).sum(), pairs)),
             ]);
         }
     }
 
-    /// What each of the task's thresholds would have cost, if that is known.
-    pub fn threshold_costs(&self) -> Option<Vec<f64>> {
-        let table = self.costs.at(&self.report.stored_thresholds()).into_iter();
+    /// What each of these rising thresholds would have cost, if that is known.
+    pub fn threshold_costs(&self, thresholds: &[f64]) -> Option<Vec<f64>> {
+        let table = self.costs.at(&as_stored(thresholds)).into_iter();
         (self.is_whole() && !self.costs.bins.is_empty())
             .then(|| table.map(|costs| costs.false_alarms + costs.misses).collect())
     }
 
     /// The positive class's counts at each of the task's thresholds, with the true negatives.
     pub fn thresholds(&self) -> Vec<(f64, ClassCounts, f64)> {
+        self.at_thresholds(&self.report.rules.thresholds)
+    }
+
+    pub fn at_thresholds(&self, thresholds: &[f64]) -> Vec<(f64, ClassCounts, f64)> {
         let scored = &self.scored;
         if scored.bins.is_empty() || self.blind_to == Some(Blind::Unsampled) {
             return Vec::new();
         }
         let negatives = scored.negatives;
-        let table = self.report.rules.thresholds.iter().zip(scored.at(&self.report.stored_thresholds()));
+        let table = thresholds.iter().zip(scored.at(&as_stored(thresholds)));
         table.map(|(&threshold, counts)| (threshold, counts, (negatives - counts.false_alarms).max(0.0))).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! Reports as JSON, for `eval` and the status page.
+//! Reports as JSON, for `eval`.
 
 use serde_json::{Map, Value, json};
 
@@ -13,14 +13,20 @@ fn number(value: f64) -> Value {
 }
 
 /// Undefined figures are left out.
-fn object(figures: impl IntoIterator<Item = Figure>) -> Map<String, Value> {
-    let defined = figures
-        .into_iter()
-        .filter_map(|(name, value)| Some((name.trim_start_matches("class_").into(), number(value?))));
+fn object(figures: impl IntoIterator<Item = (&'static str, Option<f64>)>) -> Map<String, Value> {
+    let defined = figures.into_iter().filter_map(|(name, value)| Some((name.into(), number(value?))));
     defined.collect()
 }
 
-fn cells(counts: ClassCounts) -> [Figure; 3] {
+fn named(figures: impl IntoIterator<Item = Figure>) -> impl Iterator<Item = (&'static str, Option<f64>)> {
+    figures.into_iter().map(|(metric, value)| (metric.name().trim_start_matches("class_"), value))
+}
+
+pub fn of_figures(figures: impl IntoIterator<Item = Figure>) -> Value {
+    object(named(figures)).into()
+}
+
+fn cells(counts: ClassCounts) -> [(&'static str, Option<f64>); 3] {
     [("tp", Some(counts.hits)), ("fp", Some(counts.false_alarms)), ("fn", Some(counts.misses))]
 }
 
@@ -40,15 +46,12 @@ pub fn of_window(figures: &Figures) -> Value {
     };
     let class = |class: usize| {
         let predictions = ("predictions", Some(counts.predictions.get(&class).copied().unwrap_or(0.0)));
-        let all = figures
-            .of_class(class)
-            .into_iter()
-            .chain(cells(figures.weighted.confusion.class(class)))
-            .chain([predictions]);
+        let all =
+            named(figures.of_class(class)).chain(cells(figures.weighted.confusion.class(class))).chain([predictions]);
         with(object(all), &[("class", &report.classes[class])])
     };
     let segments = figures.segments().map(|((segment, value), pairs, confusion)| {
-        let all = figures.headline(confusion).into_iter().chain([("pairs", Some(pairs))]);
+        let all = named(figures.headline(confusion)).chain([("pairs", Some(pairs))]);
         with(object(all), &[("segment", &report.rules.segments[*segment]), ("value", value)])
     });
     let thresholds = figures.thresholds().into_iter().map(|(threshold, counts, true_negatives)| {
@@ -56,7 +59,7 @@ pub fn of_window(figures: &Figures) -> Value {
     });
     let mut window = json!({
         "window": figures.window,
-        "metrics": object(figures.all()),
+        "metrics": of_figures(figures.all()),
         "confusion": figures.has_matrix().then(|| matrix(&figures.weighted.confusion)),
         "classes": classes.clone().map(class).collect::<Vec<_>>(),
         "segments": segments.collect::<Vec<_>>(),

@@ -1,16 +1,15 @@
-//! The ways in which counts leave the process.
+//! Renders what the service knows: metrics, JSON, tables, the page, rules and dashboards.
 
 pub mod alerts;
-mod answers;
 pub mod comparison;
+pub mod deploy;
 pub mod examples;
 pub mod figures;
-pub mod http;
 pub mod json;
-mod page;
+mod metric;
+pub mod page;
 pub mod prometheus;
-mod status;
 pub mod table;
 pub mod terminal;
 
-pub use status::{LeadStatus, Monitor, RemoteShard, ShardStatus, SourceStatus, TaskMonitor, TaskStatus};
+pub use metric::Metric;

@@ -2,15 +2,21 @@
 
 use std::iter::once;
 
-use super::alerts;
-use super::figures::Figures;
+use super::figures::{Figures, value_of};
 use super::terminal::{count, grid, heading, money, printable, share, weight};
+use super::{Metric, alerts};
 use crate::detect::{Verdict, Verdicts};
 use crate::engine::{Model, ModelVersion, Report, Stream};
 use crate::quality::Confusion;
 
 /// With more classes, only the weakest are listed.
 const MAX_CLASS_ROWS: usize = 30;
+/// Bounds are printed beside their metric.
+const BOUNDS: [(Metric, [Metric; 2]); 3] = [
+    (Metric::Precision, [Metric::PrecisionLower, Metric::PrecisionUpper]),
+    (Metric::Recall, [Metric::RecallLower, Metric::RecallUpper]),
+    (Metric::ProjectedRecall, [Metric::ProjectedRecallLower, Metric::ProjectedRecallUpper]),
+];
 
 pub fn of_report(task: &str, report: &Report, verdicts: &Verdicts) -> String {
     let mut sections: Vec<String> =
@@ -59,32 +65,29 @@ fn of_model(task: &str, report: &Report, name: &ModelVersion, model: &Model, ver
 
 fn overview(windows: &[Figures]) -> String {
     let columns: Vec<_> = windows.iter().map(Figures::all).collect();
-    let value = |column: &[(&str, Option<f64>)], name: &str| {
-        column.iter().find(|(found, _)| *found == name).and_then(|&(_, value)| value)
-    };
     let fullest = columns.iter().max_by_key(|column| column.len()).into_iter().flatten();
-    let shown = fullest.map(|&(name, _)| name).filter(|&name| {
-        let folded_in = name.ends_with("_lower")
-            || name.ends_with("_upper")
-            || matches!(name, "answered_predictions" | "scored_pairs" | "unfair_sample");
-        let always = matches!(name, "precision" | "recall" | "f1")
-            || (name == "balanced_accuracy" && !windows[0].report.rules.multilabel);
-        !folded_in
-            && (always
-                || columns
-                    .iter()
-                    .any(|column| value(column, name).is_some_and(|value| value != 0.0 || name != "withheld_defaults")))
+    let has_value = |metric| {
+        let mut values = columns.iter().filter_map(|column| value_of(column, metric));
+        values.any(|value| value != 0.0 || metric != Metric::WithheldDefaults)
+    };
+    let shown = fullest.map(|&(metric, _)| metric).filter(|&metric| match metric {
+        Metric::Precision | Metric::Recall | Metric::F1 => true,
+        Metric::BalancedAccuracy => !windows[0].report.rules.multilabel,
+        Metric::AnsweredPredictions | Metric::ScoredPairs | Metric::UnfairSample => false,
+        _ => !BOUNDS.iter().any(|(_, bounds)| bounds.contains(&metric)) && has_value(metric),
     });
-    let rows = shown.map(|name| {
-        let mut row = vec![name.replace('_', " ")];
-        row.extend(columns.iter().map(|column| match (name, value(column, name)) {
-            ("pairs" | "withheld_defaults", Some(value)) => count(value),
-            ("cost" | "cheapest_cost", Some(value)) => format!("{value:.2}"),
-            ("cheapest_threshold", Some(value)) => value.to_string(),
+    let rows = shown.map(|metric| {
+        let mut row = vec![metric.name().replace('_', " ")];
+        row.extend(columns.iter().map(|column| match (metric, value_of(column, metric)) {
+            (Metric::Pairs | Metric::WithheldDefaults, Some(value)) => count(value),
+            (Metric::Cost | Metric::CheapestCost, Some(value)) => format!("{value:.2}"),
+            (Metric::CheapestThreshold, Some(value)) => value.to_string(),
             (_, value) => share(value),
         }));
-        let bound = |end| value(columns.last()?, &format!("{name}_{end}"));
-        row.extend(bound("lower").zip(bound("upper")).map(|(lower, upper)| format!("(95%: {lower:.4} to {upper:.4})")));
+        let bounds = BOUNDS.iter().find(|&&(of, _)| of == metric).zip(columns.last());
+        if let Some([Some(lower), Some(upper)]) = bounds.map(|((_, ends), last)| ends.map(|end| value_of(last, end))) {
+            row.push(format!("(95%: {lower:.4} to {upper:.4})"));
+        }
         row
     });
     let header = once("window").chain(windows.iter().map(|figures| figures.window)).map(Into::into).collect();
@@ -149,7 +152,7 @@ fn segments(figures: &Figures) -> Option<String> {
 
 fn thresholds(figures: &Figures) -> Option<String> {
     let table = figures.thresholds();
-    let costs = figures.threshold_costs();
+    let costs = figures.threshold_costs(&figures.report.rules.thresholds);
     let whole = |value: Option<f64>| share(value.filter(|_| figures.is_whole()));
     let rows = table.iter().enumerate().map(|(row, &(threshold, counts, true_negatives))| {
         let scores = [threshold.to_string(), whole(counts.precision()), share(counts.recall()), whole(counts.f1())];

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
@@ -45,6 +45,17 @@ impl Topology {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the topic {:?} does not exist on {brokers}; create it, or correct the task's `topic` (\"\" means no outcomes topic)",
+    topics[0]
+)]
+pub struct MissingTopics {
+    /// At least one.
+    pub topics: Vec<String>,
+    brokers: String,
+}
+
 pub struct Cluster {
     pub(super) consumer: BaseConsumer<Context>,
     brokers: String,
@@ -71,12 +82,17 @@ impl Cluster {
     /// An error says in plain words what stands in the way.
     pub fn topology(&self, topics: &[&str]) -> Result<Topology> {
         client::stay_logged_in(self.consumer.client());
-        let topics = topics
-            .iter()
-            .map(|name| self.topic(name).map_err(|code| self.explain(name, code)))
-            .collect::<Result<_>>()?;
+        let (mut found, mut missing) = (Vec::new(), Vec::new());
+        for &name in topics {
+            match self.topic(name) {
+                Ok(topic) => found.push(topic),
+                Err(Code::UnknownTopicOrPartition | Code::UnknownTopic) => missing.push(name.to_owned()),
+                Err(code) => return Err(self.explain(name, code)),
+            }
+        }
+        ensure!(missing.is_empty(), MissingTopics { topics: missing, brokers: self.brokers.clone() });
         self.consumer.context().forget_trouble();
-        Ok(Topology { cluster: self.consumer.client().fetch_cluster_id(TIMEOUT).unwrap_or_default(), topics })
+        Ok(Topology { cluster: self.consumer.client().fetch_cluster_id(TIMEOUT).unwrap_or_default(), topics: found })
     }
 
     /// For a command that has just connected, where the first attempts may time out.
@@ -116,11 +132,6 @@ impl Cluster {
         self.listen(TIMEOUT / 10);
         let brokers = &self.brokers;
         match (code, self.consumer.context().trouble()) {
-            (Code::UnknownTopicOrPartition | Code::UnknownTopic, _) => {
-                anyhow!(
-                    "the topic {topic:?} does not exist on {brokers}; create it, or correct the task's `topic` (\"\" means no outcomes topic)"
-                )
-            }
             (Code::TopicAuthorizationFailed, _) => {
                 anyhow!("Kafka denies access to the topic {topic:?}; grant Read on it")
             }

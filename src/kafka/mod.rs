@@ -15,7 +15,7 @@ mod writer;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use cluster::{Cluster, Topic, Topology};
+pub use cluster::{Cluster, MissingTopics, Topic, Topology};
 pub use group::{Group, Rebalance};
 pub use lookup::look_up;
 pub use native::Message;

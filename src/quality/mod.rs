@@ -25,3 +25,17 @@ pub fn wilson(hits: f64, trials: f64) -> Option<(f64, f64)> {
     let scale = trials + Z * Z;
     Some((((centre - spread) / scale).clamp(0.0, share), ((centre + spread) / scale).clamp(share, 1.0)))
 }
+
+/// How much likelier these cases are under their own `share` than under the `usual` one.
+pub fn log_likelihood_ratio(share: f64, usual: f64, cases: f64) -> f64 {
+    let term = |share: f64, usual: f64| share * (share.max(1e-12) / usual.max(1e-12)).ln();
+    cases * (term(share, usual) + term(1.0 - share, 1.0 - usual))
+}
+
+/// The evidence that a part has a lower share of hits than the rest of the whole, as the log-likelihood
+/// ratio of a G-test. It is negative where the part does better. Both are given as hits and mistakes.
+pub fn shortfall(part: [f64; 2], whole: [f64; 2]) -> f64 {
+    let share = |[hits, mistakes]: [f64; 2]| ratio(hits, hits + mistakes).unwrap_or(0.0);
+    let term = |counts: [f64; 2]| log_likelihood_ratio(share(counts), share(whole), counts[0] + counts[1]);
+    (term(part) + term([whole[0] - part[0], whole[1] - part[1]])).copysign(share(whole) - share(part))
+}

@@ -18,7 +18,7 @@ pub enum Price {
     Amount,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Costs {
     pub false_positive: Price,
     pub false_negative: Price,

@@ -7,7 +7,7 @@ use crate::config::Field;
 use crate::decode::explain;
 use crate::diagnosis::RejectionNote;
 use crate::engine::{Rejection, Stream};
-use crate::export::TaskStatus;
+use crate::status::TaskStatus;
 
 const REPEAT_TROUBLE_AFTER: Duration = Duration::from_secs(60);
 const REPEAT_REJECTION_AFTER: Duration = Duration::from_secs(10);

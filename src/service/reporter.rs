@@ -1,23 +1,23 @@
 //! Writes each new diagnosis to the log.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::diagnosis::Advice;
-use crate::export::Monitor;
 use crate::export::terminal::printable;
+use crate::status::Monitors;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(3);
 /// Looking may take this fraction of the time.
 const SHARE: u32 = 400;
 const LONGEST_INTERVAL: Duration = Duration::from_secs(120);
 
-pub fn log_diagnoses(monitor: &Arc<Monitor>) -> ! {
+pub fn log_diagnoses(monitors: &Monitors) -> ! {
     let (mut standing, mut interval) = (BTreeSet::new(), SHORTEST_INTERVAL);
     loop {
         std::thread::sleep(interval);
         let (began, earlier) = (Instant::now(), std::mem::take(&mut standing));
+        let monitor = monitors.borrow().clone();
         for task in &monitor.tasks {
             let view = task.view();
             for diagnosis in view.diagnoses().into_iter().filter(|diagnosis| !diagnosis.is_logged_at_its_source()) {

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::checkpoint::{Header, Verdict};
 use crate::config::{ScoreOf, Source, Task, TimeFormat, key_of};
 use crate::engine::{Engine, Seconds};
-use crate::kafka::{Reader, Topology};
+use crate::kafka::{Reader, Topic, Topology};
 use crate::progress::{Cursor, Progress, TopicProgress};
 
 fn id_fields(task: &Task) -> Vec<String> {
@@ -52,6 +52,12 @@ pub fn learn_ids(progress: &mut Progress, topology: &Topology) {
     for (stored, topic) in progress.topics.iter_mut().zip(&topology.topics).filter(|(_, topic)| topic.id != 0) {
         stored.id = topic.id;
     }
+}
+
+/// For judging state without asking Kafka.
+pub fn unknown_topology(task: &Task) -> Topology {
+    let topics = task.topics().into_iter().map(|(name, _)| Topic { name: name.into(), id: 0, partitions: 0 });
+    Topology { cluster: String::new(), topics: topics.collect() }
 }
 
 pub const FOREIGN_MEND: &str = "Point streameval at the cluster and topics that it was reading";
@@ -138,7 +144,6 @@ pub fn locate(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kafka::Topic;
 
     #[test]
     fn ids_that_a_broker_begins_to_give_are_learned_and_then_held_to() {

@@ -17,9 +17,9 @@ use crate::checkpoint::Archive;
 use crate::config::Task;
 use crate::decode::Decoder;
 use crate::engine::{Seconds, Stream};
-use crate::export::{ShardStatus, SourceStatus};
 use crate::kafka::{Message, Reader, Record, Topology, records, wall_clock};
 use crate::progress::{Cursor, Progress, SourceProgress};
+use crate::status::{ShardStatus, SourceStatus};
 
 pub struct Shard {
     context: Arc<TaskContext>,
@@ -287,6 +287,7 @@ impl Shard {
             backlog_seconds: held_for.filter(|_| self.task().counts_silence()).unwrap_or(0),
             now: counter.now(),
             clock_step: counter.present.step(host),
+            first_prediction_at: counter.engine.first_prediction_at(),
             saved_at: self.saver.saved_at,
             saving_fails: self.saver.failing,
             // Until the windows that were skewed have slid past.

@@ -13,7 +13,7 @@ use super::crew::Crew;
 use super::lead;
 use super::notices::Trouble;
 use super::worker::{Command, News};
-use crate::kafka::{Group, Rebalance, Topology};
+use crate::kafka::{Group, MissingTopics, Rebalance, Topology};
 
 const POLL: Duration = Duration::from_millis(250);
 const POLL_WHILE_WAITING: Duration = Duration::from_millis(10);
@@ -106,7 +106,11 @@ impl Supervisor {
         let task = context.task();
         let probed = self.group.cluster.topology(&task.topics().iter().map(|&(name, _)| name).collect::<Vec<_>>());
         self.probe_at = Instant::now() + if probed.is_ok() { PROBE_INTERVAL } else { PROBE_RETRY };
-        context.monitor.status.lock().kafka_up = probed.is_ok();
+        let missing = probed.as_ref().err().and_then(anyhow::Error::downcast_ref::<MissingTopics>);
+        let mut status = context.monitor.status.lock();
+        status.kafka_up = probed.is_ok();
+        status.missing_topics = missing.map(|missing| missing.topics.clone()).unwrap_or_default();
+        drop(status);
         match probed {
             Ok(topology) => {
                 context.kafka_answered();

@@ -20,6 +20,6 @@ fn installs_from_git_and_from_the_package_run_the_demo_anywhere() {
         cargo(&[&["install", "--locked", "--debug", "--root", root.to_str().unwrap()], &source[..]].concat());
         std::fs::remove_dir_all(&unpacked).ok();
         Process::spawn(Command::new(root.join("bin/streameval")).arg("demo").current_dir(&root).env("TMPDIR", &root))
-            .wait_for_log("champion v7");
+            .wait_for_log("Status page");
     }
 }

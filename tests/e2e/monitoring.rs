@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
+use crate::World;
+use crate::page::browse;
 use crate::support::broker::Broker;
 use crate::support::model::Setting;
 use crate::support::process::{Process, free_port, output};
 use crate::support::service::{Service, config};
 use crate::support::{eventually, expect, fetched, http, now, project};
-use crate::{World, python};
 
 struct Prometheus {
     port: u16,
@@ -184,28 +185,24 @@ fn queries(dashboard: &Value) -> Vec<String> {
             variable["query"].as_str()?.strip_prefix("label_values(")?.strip_suffix(')')?.rsplit_once(", ")?;
         Some(format!("count by ({label}) ({series})"))
     });
-    panels.map(|target| target["expr"].as_str().unwrap().into()).chain(variables).collect()
+    let marks = dashboard["annotations"]["list"].as_array().unwrap();
+    panels.chain(marks).map(|target| target["expr"].as_str().unwrap().into()).chain(variables).collect()
 }
 
 #[test]
 fn demo_traffic_fills_every_dashboard_query_and_the_status_page() {
-    const HOSTILE: &str = r#"<img src=x onerror=alert(1)>"'</script>{{ . }}\"#;
     let (broker, folder) = (Broker::start(), tempfile::tempdir().unwrap());
     let demo = Service::with("demo", &config(&broker.address, folder.path().join("state"), ""), &[]).ready();
-    let producer = broker.producer(&[]);
-    producer.send(
-        "streameval-demo-tickets",
-        None,
-        serde_json::json!({ "model": HOSTILE, "prediction": "billing", "outcome": "billing" }).to_string(),
-        now(),
-    );
-    producer.send("streameval-demo-tickets", None, HOSTILE, now());
-    producer.flush();
     let prometheus = Prometheus::start(3, folder.path(), &[&demo], free_port());
 
-    let screenshots = project("target/screenshots");
-    std::fs::create_dir_all(&screenshots).unwrap();
-    output(python("page.py").args([&format!("http://127.0.0.1:{}/", demo.port), HOSTILE]).arg(screenshots));
+    let link = eventually("the demo's alert", || {
+        let alerts = prometheus.ask("alerts")?;
+        let is_meant =
+            |alert: &&Value| alert["labels"]["alertname"] == "RecallDrop" && alert["labels"]["model"] == "champion";
+        let alert = alerts["alerts"].as_array().unwrap().iter().find(is_meant).ok_or("none yet")?;
+        Ok(alert["annotations"]["page_url"].as_str().unwrap().to_owned())
+    });
+    browse("story", &demo, &[&link]);
 
     let dashboards: Vec<_> =
         std::fs::read_dir(project("grafana/dashboards")).unwrap().map(|entry| entry.unwrap().path()).collect();
@@ -215,21 +212,23 @@ fn demo_traffic_fills_every_dashboard_query_and_the_status_page() {
         .collect();
     assert!(all.len() > 60);
     for query in all {
-        let values = [
-            ("$task", "fraud"),
-            ("$model", "champion"),
-            ("$version", ".*"),
-            ("$window", "5m"),
-            ("$__rate_interval", "1m"),
-        ];
-        let query = values.iter().fold(query, |query, (variable, value)| query.replace(variable, value));
+        // Some panels are for binary tasks, and some for multiclass ones.
+        let of_models = [("fraud", "champion"), ("routing", "router")].map(|(task, model)| {
+            let values = [
+                ("$task", task),
+                ("$model", model),
+                ("$version", ".*"),
+                ("$window", "7d"),
+                ("$__rate_interval", "1m"),
+                ("$__interval", "1h"),
+            ];
+            values.iter().fold(query.clone(), |query, (variable, value)| query.replace(variable, value))
+        });
         eventually(&query, || {
-            prometheus.query(&query).and_then(|found| expect(found.iter().any(|value| value.is_finite()), true))
+            let found = [prometheus.query(&of_models[0])?, prometheus.query(&of_models[1])?].concat();
+            expect(found.iter().any(|value| value.is_finite()), true)
         });
     }
-    eventually("the demo's alert", || {
-        expect(prometheus.query("ALERTS{alertname='RecallDrop', model='champion'}")?, vec![1.0])
-    });
     prometheus.assert_rules_are_healthy();
     assert_promtool_accepts(&demo, folder.path());
 }

@@ -4,6 +4,7 @@ use std::process::Command;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::json;
 
+use crate::page::assert_banner;
 use crate::python;
 use crate::support::broker::{Broker, Extras};
 use crate::support::process::{Process, free_port, output};
@@ -110,6 +111,7 @@ fn every_kind_of_login_works_and_a_wrong_one_is_said_once() {
     refused.process.wait_for_log("refused the login");
     std::thread::sleep(std::time::Duration::from_secs(8));
     let page = http::get_ok(refused.port, "/status.json").unwrap();
+    assert_banner(&refused, "default", "cannot read", "refused the login");
     let log = refused.stop();
     assert_eq!(log.matches("WARN").count() + log.matches("ERROR").count(), 1, "{log}");
     assert!(page.contains("refused the login") && !(log + &page).contains("hunter2"));

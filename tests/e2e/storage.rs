@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use crate::page::assert_banner;
 use crate::support::model::Event;
 use crate::support::process::{Process, free_port, output};
 use crate::support::service::{Service, command, config};
@@ -129,6 +130,7 @@ fn a_folder_that_cannot_be_written_and_a_damaged_checkpoint_cost_no_count() {
     std::fs::rename(&folder, &aside).and_then(|()| std::fs::write(&folder, "in the way")).unwrap();
     world.send_new(300);
     at_least_one(&service, "checkpoint_failing");
+    assert_banner(&service, "default", "needs attention", "Checkpoints are failing");
     world.assert_exact(&[&service]);
     std::fs::remove_file(&folder).and_then(|()| std::fs::rename(&aside, &folder)).unwrap();
     service.wait_for("checkpoint_failing", 0.0);
@@ -226,4 +228,5 @@ fn records_deleted_under_a_running_service_are_counted_as_lost() {
         expect(metrics.sum("events_total") + metrics.sum("lost_records_total"), world.sent.len() as f64)
     });
     assert!(service.scrape().sum("lost_records_total") > 0.0);
+    assert_banner(&service, "default", "needs attention", "Retention removed records");
 }

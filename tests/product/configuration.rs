@@ -108,7 +108,7 @@ fn an_absent_broker_is_said_plainly_and_waited_for() {
 #[test]
 fn the_manual_lists_every_metric() {
     let manual = std::fs::read_to_string(crate::support::project("docs/metrics.md")).unwrap();
-    for (name, _) in streameval::export::prometheus::METRICS {
+    for name in streameval::export::Metric::ALL.iter().map(|metric| metric.name()) {
         assert!(manual.contains(&format!("`{name}`")) || manual.contains(&format!("`{name}{{")), "{name}");
     }
 }

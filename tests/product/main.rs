@@ -7,6 +7,7 @@ mod demo;
 mod detection;
 mod eval;
 mod examples;
+mod export;
 mod fairness;
 mod feeds;
 mod formats;

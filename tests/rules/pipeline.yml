@@ -15,12 +15,16 @@ tests:
         exp_alerts:
           - exp_labels: { job: streameval, instance: a, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#servicedown
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline
               summary: streameval is down on a
       - alertname: ServiceDown
         eval_time: 25m
         exp_alerts:
           - exp_labels: { job: streameval, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#servicedown
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline
               summary: streameval is down
 
   - name: one replica is of a release with no rules version, and then of a later one
@@ -36,6 +40,8 @@ tests:
         exp_alerts:
           - exp_labels: { instance: bad, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#rulesmismatch
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline
               summary: These rules are for another release than runs on bad, so alerts may be missed
       - alertname: RulesMismatch
         eval_time: 18m
@@ -45,6 +51,8 @@ tests:
         exp_alerts:
           - exp_labels: { instance: bad, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#rulesmismatch
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline
               summary: These rules are for another release than runs on bad, so alerts may be missed
 
   - name: a task has stopped
@@ -58,6 +66,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#taskstopped
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: bad has stopped; the status page and the log say why
 
   - name: a transaction stays open
@@ -71,6 +82,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#consumerlag
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: bad is behind its topics
 
   - name: Kafka is away for more than a moment
@@ -84,7 +98,30 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
-              summary: Kafka does not answer, or lacks a topic of bad
+              runbook_url: docs/alerts.md#kafkaunreachable
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
+              summary: Kafka does not answer bad, or refuses it
+
+  - name: two topics are missing, and the link goes to the replica that has the figures
+    interval: 1m
+    input_series:
+      - { series: 'streameval_kafka_up{task="a&b"}', values: 0x10 }
+      - { series: 'streameval_topic_missing{task="a&b",topic="scores"}', values: 0x10 }
+      - { series: 'streameval_topic_missing{task="a&b",topic="reviews"}', values: 1x10 }
+      - { series: 'streameval_topic_missing{task="a&b",topic="chargebacks"}', values: 1x10 }
+      - { series: 'streameval_task_info{task="a&b",instance="standby:9464"}', values: 1x10 }
+      - { series: 'streameval_figures_complete{task="a&b",instance="owner:9464"}', values: 1x10 }
+    alert_rule_test:
+      - alertname: KafkaUnreachable
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { task: a&b, severity: critical, cause: pipeline }
+            exp_annotations:
+              runbook_url: docs/alerts.md#kafkaunreachable
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=a%26b
+              page_url: http://owner:9464/?task=a%26b
+              summary: Kafka lacks the topic chargebacks and reviews of a&b
 
   - name: a shard is unowned or owned twice
     interval: 1m
@@ -101,6 +138,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#shardsincomplete
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: A shard of bad has no owner or two, or its counts do not arrive
       - alertname: ShardsIncomplete
         eval_time: 18m
@@ -110,6 +150,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#shardsincomplete
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: A shard of bad has no owner or two, or its counts do not arrive
 
   - name: a shard's counts stay away for longer than a fail-over
@@ -123,6 +166,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#shardsincomplete
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: A shard of bad has no owner or two, or its counts do not arrive
 
   - name: lag lasts
@@ -136,6 +182,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#consumerlag
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: bad is behind its topics
 
   - name: predictions stop, where a nightly feed only pauses
@@ -158,6 +207,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, stream: predictions, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#predictionsstopped
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: No prediction for bad in 2h 0m 0s
 
   - name: outcomes stop, where a nightly feed only pauses
@@ -180,6 +232,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, stream: outcomes, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#outcomesstopped
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: No outcome for bad in 2h 0m 0s
 
   - name: one source of outcomes stops, while the other goes on
@@ -197,6 +252,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, stream: outcomes, topic: reviews, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#outcomesstopped
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: No outcome for bad from reviews in 2h 0m 0s
 
   - name: no stream has stopped while a shard catches up or has no owner
@@ -239,6 +297,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#idsnotmatching
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: Only 20% of the outcomes of bad find a prediction
 
   - name: ids are on the wrong shard
@@ -252,6 +313,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#idsmisplaced
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: The topics of bad are not co-partitioned, so its scores are withheld
 
   - name: many records are rejected
@@ -267,6 +331,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, stream: outcomes, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#recordsrejected
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: 20% of the outcomes of bad are rejected
 
   - name: a retention gap is recent
@@ -280,6 +347,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#retentiongap
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: Retention removed records of bad before they were read
 
   - name: the disk is nearly full, or fails
@@ -298,12 +368,18 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: warning, cause: configuration }
             exp_annotations:
+              runbook_url: docs/alerts.md#disknearlyfull
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: The ids held beside those of bad fill 80% of max_disk
       - alertname: DiskFailing
         eval_time: 15m
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#diskfailing
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: bad cannot write or read its ids on disk
 
   - name: checkpoints keep failing
@@ -317,6 +393,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: critical, cause: pipeline }
             exp_annotations:
+              runbook_url: docs/alerts.md#checkpointsfailing
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: bad cannot store its state
 
   - name: outcomes come after the wait
@@ -334,6 +413,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, after: wait, severity: warning, cause: configuration }
             exp_annotations:
+              runbook_url: docs/alerts.md#lateoutcomes
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: 10% of the outcomes of bad come after its wait
 
   - name: every outcome is positive, in every window
@@ -362,6 +444,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: warning, cause: configuration }
             exp_annotations:
+              runbook_url: docs/alerts.md#onlypositiveoutcomes
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: Every outcome of bad is positive, and it has no default_outcome
 
   - name: outcomes are selective for two versions, which makes one warning
@@ -376,6 +461,9 @@ tests:
         exp_alerts:
           - exp_labels: { task: bad, severity: warning, cause: configuration }
             exp_annotations:
+              runbook_url: docs/alerts.md#outcomesselective
+              dashboard_url: http://127.0.0.1:3000/d/streameval-pipeline?var-task=bad
+              page_url: http://127.0.0.1:9464/?task=bad
               summary: >-
                 The outcomes of bad are selective, so its figures mislead. Set sampled_outcomes,
                 a weight or predictions.unobservable; the status page says which.

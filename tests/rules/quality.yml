@@ -25,12 +25,15 @@ tests:
         exp_alerts:
           - exp_labels: { task: t, model: bad, version: v1, measure: recall, severity: critical, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#recalldrop
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=bad&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=bad&version=v1
               summary: Recall of bad v1 has dropped (t)
               description: >-
                 Overall: 0.450 now, against a baseline of 0.801, over 400 cases since 2026-03-01 12:00 UTC.
                 country = DE: 0.200 now, against a baseline of 0.810, over 120 cases since 2026-03-01 12:30 UTC.
                 Class billing: 0.500 now, against a baseline of 0.900, over 90 cases since 2026-03-01 12:00 UTC.
-                Runbook: docs/alerts.md
+                Runbook: docs/alerts.md#recalldrop
       - alertname: PrecisionDrop
         eval_time: 1m
         exp_alerts: []
@@ -52,17 +55,23 @@ tests:
         exp_alerts:
           - exp_labels: { task: t, model: bad, version: v1, measure: recall, severity: critical, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#recalldrop
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=bad&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=bad&version=v1
               summary: Recall of bad v1 has dropped (t)
               description: >-
                 Overall: 0.450 now, against a baseline of 0.801, over 400 cases since 2026-03-01 12:00 UTC.
-                Runbook: docs/alerts.md
+                Runbook: docs/alerts.md#recalldrop
       - alertname: RecallDrop
         eval_time: 25h
         exp_alerts:
           - exp_labels: { task: t, model: bad, version: v1, measure: recall, severity: critical, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#recalldrop
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=bad&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=bad&version=v1
               summary: Recall of bad v1 has dropped (t)
-              description: "Runbook: docs/alerts.md"
+              description: "Runbook: docs/alerts.md#recalldrop"
       - alertname: RecallDrop
         eval_time: 26h
         exp_alerts: []
@@ -78,15 +87,21 @@ tests:
         exp_alerts:
           - exp_labels: { task: t, model: bad, version: v1, measure: recall, severity: critical, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#recalldrop
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=bad&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=bad&version=v1
               summary: Recall of bad v1 has dropped (t)
-              description: "Runbook: docs/alerts.md"
+              description: "Runbook: docs/alerts.md#recalldrop"
       - alertname: RecallDrop
         eval_time: 14m
         exp_alerts:
           - exp_labels: { task: t, model: bad, version: v1, measure: recall, severity: critical, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#recalldrop
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=bad&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=bad&version=v1
               summary: Recall of bad v1 has dropped (t)
-              description: "Runbook: docs/alerts.md"
+              description: "Runbook: docs/alerts.md#recalldrop"
       - alertname: RecallDrop
         eval_time: 15m
         exp_alerts: []
@@ -102,8 +117,11 @@ tests:
         exp_alerts:
           - exp_labels: { task: t, model: bad, version: v1, measure: recall, severity: critical, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#recalldrop
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=bad&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=bad&version=v1
               summary: Recall of bad v1 has dropped (t)
-              description: "Runbook: docs/alerts.md"
+              description: "Runbook: docs/alerts.md#recalldrop"
       - alertname: RecallDrop
         eval_time: 4m
         exp_alerts: []
@@ -127,10 +145,13 @@ tests:
         exp_alerts:
           - exp_labels: { task: t, model: bad, version: v1, measure: recall, severity: critical, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#recalldrop
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=bad&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=bad&version=v1
               summary: Recall of bad v1 has dropped (t)
               description: >-
                 Overall: 0.450 now, against a baseline of 0.801, over 400 cases since 2026-03-01 12:00 UTC.
-                Runbook: docs/alerts.md
+                Runbook: docs/alerts.md#recalldrop
 
   - name: a fault of the pipeline holds nothing back
     interval: 1m
@@ -144,8 +165,11 @@ tests:
         exp_alerts:
           - exp_labels: { task: t, model: bad, version: v1, measure: recall, severity: critical, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#recalldrop
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=bad&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=bad&version=v1
               summary: Recall of bad v1 has dropped (t)
-              description: "Runbook: docs/alerts.md"
+              description: "Runbook: docs/alerts.md#recalldrop"
 
   - name: a slice lacks some of its figures
     interval: 1m
@@ -159,10 +183,13 @@ tests:
         exp_alerts:
           - exp_labels: { task: t, model: bad, version: v1, measure: recall, severity: critical, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#recalldrop
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=bad&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=bad&version=v1
               summary: Recall of bad v1 has dropped (t)
               description: >-
                 Overall: 0.450 now.
-                Runbook: docs/alerts.md
+                Runbook: docs/alerts.md#recalldrop
 
   - name: labels are only text
     interval: 1m
@@ -178,10 +205,13 @@ tests:
         exp_alerts:
           - exp_labels: { task: t, model: 'a"} {{ . }}\', version: v1, measure: recall, severity: critical, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#recalldrop
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=a%22%7D+%7B%7B+.+%7D%7D%5C&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=a%22%7D+%7B%7B+.+%7D%7D%5C&version=v1
               summary: 'Recall of a"} {{ . }}\ v1 has dropped (t)'
               description: >-
                 shop = <b>100%s "é": 0.450 now, against a baseline of 0.801, over 400 cases since 2026-03-01 12:00 UTC.
-                Runbook: docs/alerts.md
+                Runbook: docs/alerts.md#recalldrop
 
   - name: precision drops
     interval: 1m
@@ -198,10 +228,13 @@ tests:
         exp_alerts:
           - exp_labels: { task: t, model: bad, version: v1, measure: precision, severity: critical, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#precisiondrop
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=bad&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=bad&version=v1
               summary: Precision of bad v1 has dropped (t)
               description: >-
                 Overall: 0.450 now, against a baseline of 0.801, over 400 cases since 2026-03-01 12:00 UTC.
-                Runbook: docs/alerts.md
+                Runbook: docs/alerts.md#precisiondrop
       - alertname: RecallDrop
         eval_time: 1m
         exp_alerts: []
@@ -221,10 +254,13 @@ tests:
         exp_alerts:
           - exp_labels: { task: t, model: bad, version: v1, measure: floor, severity: critical, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#recallbelowfloor
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=bad&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=bad&version=v1
               summary: Recall of bad v1 is below min_recall (t)
               description: >-
                 Overall: 0.600 now, against a floor of 0.750, over 500 cases since 2026-03-01 12:00 UTC.
-                Runbook: docs/alerts.md
+                Runbook: docs/alerts.md#recallbelowfloor
 
   - name: one class is predicted, and the service then goes down
     interval: 1m
@@ -241,17 +277,23 @@ tests:
         exp_alerts:
           - exp_labels: { task: t, model: bad, version: v1, severity: critical, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#oneclasspredicted
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=bad&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=bad&version=v1
               summary: bad v1 predicts only one class (t)
               description: >-
                 Share of classes other than ok: 0.00 now, against a baseline of 0.0200, over 5000 cases since 2026-03-01 12:00 UTC.
-                Runbook: docs/alerts.md
+                Runbook: docs/alerts.md#oneclasspredicted
       - alertname: OneClassPredicted
         eval_time: 2h
         exp_alerts:
           - exp_labels: { task: t, model: bad, version: v1, severity: critical, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#oneclasspredicted
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=bad&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=bad&version=v1
               summary: bad v1 predicts only one class (t)
-              description: "Runbook: docs/alerts.md"
+              description: "Runbook: docs/alerts.md#oneclasspredicted"
 
   - name: a small share of flags shifts
     interval: 1m
@@ -272,8 +314,11 @@ tests:
         exp_alerts:
           - exp_labels: { task: t, model: bad, version: v1, severity: warning, cause: model }
             exp_annotations:
+              runbook_url: docs/alerts.md#flagrateshift
+              dashboard_url: http://127.0.0.1:3000/d/streameval-model?var-task=t&var-model=bad&var-version=v1
+              page_url: http://127.0.0.1:9464/?task=t&model=bad&version=v1
               summary: What bad v1 flags has shifted (t)
               description: >-
                 Confirmed hits per prediction: 0.000400 now, against a baseline of 0.00400, over 1200000 cases since 2026-03-01 12:00 UTC.
                 Share of class fraud: 0.000700 now, against a baseline of 0.00770, over 1200000 cases since 2026-03-01 12:00 UTC.
-                Runbook: docs/alerts.md
+                Runbook: docs/alerts.md#flagrateshift

@@ -99,7 +99,8 @@ impl World {
         for _ in 0..windows {
             let report = self.window(&mut rng);
             let figures = Figures::of_windows(&report, report.models.values().next().unwrap(), None)[0].all();
-            let figure = |name: String| figures.iter().find(|(found, _)| *found == name).and_then(|&(_, value)| value);
+            let figure =
+                |name: String| figures.iter().find(|(found, _)| found.name() == name).and_then(|&(_, value)| value);
             for (sums, (name, truth)) in sums.iter_mut().zip([("recall", self.recall), ("precision", self.precision)]) {
                 if let [Some(value), Some(lower), Some(upper)] =
                     ["", "_lower", "_upper"].map(|end| figure(format!("{name}{end}")))

@@ -13,7 +13,7 @@ use super::{BINARY, eventually, expect, http};
 pub struct Service {
     pub port: u16,
     pub process: Process,
-    _config: NamedTempFile,
+    config: NamedTempFile,
 }
 
 /// Checkpoints often, and gives up a dead member's shards quickly.
@@ -49,7 +49,7 @@ impl Service {
     }
 
     pub fn adopt(port: u16, process: Process, config: NamedTempFile) -> Self {
-        Self { port, process, _config: config }
+        Self { port, process, config }
     }
 
     #[track_caller]
@@ -79,6 +79,11 @@ impl Service {
     #[track_caller]
     pub fn wait_for_cells(&self, labels: &str, cells: &Cells) {
         eventually("exact counts", || expect(&self.scrape().cells(labels), cells));
+    }
+
+    pub fn reload(&self, config: &str) {
+        std::fs::write(&self.config, config).unwrap();
+        self.process.signal("HUP");
     }
 
     #[track_caller]

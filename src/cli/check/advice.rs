@@ -90,7 +90,7 @@ fn about_source(task: &Task, source: &Source, sample: &Sample, notes: &mut Vec<S
                 Diagnosis::SourceQuiet(source.number).explain(task, diagnosis::Advice::Keys)
             }
             0 if stream == Stream::Outcomes => Diagnosis::NoOutcomes.explain(task, diagnosis::Advice::Keys),
-            0 => format!("No predictions are in the topic {:?}. Check {table}.topic.", source.topic),
+            0 => Diagnosis::NoPredictions.explain(task, diagnosis::Advice::Keys),
             _ => format!("{table}.where keeps none of the records. The fields are: {existing}."),
         });
     }

@@ -1,6 +1,8 @@
 //! `streameval demo`
 
+mod history;
 mod screen;
+mod story;
 mod traffic;
 
 use std::io::IsTerminal;
@@ -10,17 +12,17 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use traffic::{HISTORY, TASKS, TOPICS, Traffic};
+use traffic::{BROKEN_FOR, TASKS, TOPICS, Traffic};
 
 use super::print;
 use crate::config::{Config, Kafka};
 use crate::engine::Seconds;
-use crate::export::Monitor;
 use crate::kafka::{EmbeddedBroker, Writer, create_topics, wall_clock};
 use crate::service::Service;
+use crate::status::Monitors;
 
 const PARTITIONS: i32 = 4;
-const BREAKS_AFTER: Seconds = 20;
+const TIME_TO_READ: Duration = Duration::from_secs(3);
 const RETRY: Duration = Duration::from_secs(2);
 
 #[derive(Args)]
@@ -46,52 +48,61 @@ pub fn run(options: &Options) -> Result<()> {
         }
     }
 
-    let (kafka, writer) = (config.kafka.clone(), Writer::new(&config.kafka)?);
-    let service = Service::prepare(config)?;
-    let address = service.listener.local_addr()?;
-    print(&format!(
-        "Status page  http://{address}/\nMetrics      http://{address}/metrics\nCtrl-C stops the demo.\n\n"
-    ))?;
-    while let Some(Err(error)) = embedded.is_none().then(|| create_topics(&kafka, &TOPICS, PARTITIONS)) {
+    while let Some(Err(error)) = embedded.is_none().then(|| create_topics(&config.kafka, &TOPICS, PARTITIONS)) {
         tracing::warn!("{error:#}; retrying");
         sleep(RETRY);
     }
-    // The past must be in place first, or the service would take its end for the present.
+    let (writer, service) = (Writer::new(&config.kafka)?, Service::prepare(config.clone())?);
+    eprintln!("Simulating five weeks of payments");
     let start = wall_clock();
-    let mut traffic = Traffic::new(start - 30, start + BREAKS_AFTER);
-    (start - HISTORY..start).try_for_each(|second| traffic.send_second(second, &writer))?;
-    writer.flush()?;
-    let monitor = service.monitor.clone();
-    spawn(move || {
-        if let Err(error) = perform(traffic, start, &writer, &monitor) {
-            tracing::error!("the demo's traffic has stopped: {error:#}");
-        }
-    });
-    service.run()
+    let mut traffic = Traffic::new(start - BROKEN_FOR);
+    let transitions = history::load(&config, &mut traffic, start, &writer)?;
+    let story = transitions.map(|transitions| story::tell(traffic.breaks_at, &transitions)).unwrap_or_default();
+
+    let (address, monitors) = (service.listener.local_addr()?, service.monitors());
+    print(&format!(
+        "\nStatus page  http://{address}/\nMetrics      http://{address}/metrics\nCtrl-C stops the demo.\n\n"
+    ))?;
+    spawn(move || feed(traffic, start, &writer).map_err(|error| tracing::error!("the traffic has stopped: {error:#}")));
+    spawn(move || present(&story, &monitors));
+    service.run(None)
 }
 
-fn perform(mut traffic: Traffic, start: Seconds, writer: &Writer, monitor: &Monitor) -> Result<()> {
-    let (redraws, mut drawn_lines) = (std::io::stdout().is_terminal(), 0);
+fn feed(mut traffic: Traffic, start: Seconds, writer: &Writer) -> Result<()> {
     for second in start.. {
         while wall_clock() < second {
             sleep(Duration::from_millis(100));
         }
-        traffic.send_second(second, writer)?;
-        if second < wall_clock() {
-            continue;
+        for message in traffic.of_second(second) {
+            writer.send(message.topic, &message.id, &message.json, i64::from(second) * 1000)?;
         }
-        if let Err(error) = writer.flush() {
+        if let Some(Err(error)) = (second >= wall_clock()).then(|| writer.flush()) {
             tracing::warn!("{error:#}");
         }
-        let screen = screen::render(monitor, second, traffic.breaks_at);
+    }
+    Ok(())
+}
+
+fn present(story: &[String], monitors: &Monitors) -> Result<()> {
+    for paragraph in story {
+        print(paragraph)?;
+        sleep(TIME_TO_READ);
+    }
+    let monitor = monitors.borrow().clone();
+    while !monitor.why_not_ready().is_empty() {
+        sleep(Duration::from_millis(200));
+    }
+    let (redraws, mut drawn_lines) = (std::io::stdout().is_terminal(), 0);
+    loop {
+        let screen = screen::render(&monitor);
         if redraws {
             // Up and erase, then draw without wrapping so that lines stay lines.
             let erase = if drawn_lines > 0 { format!("\x1b[{drawn_lines}F\x1b[J") } else { String::new() };
             print(&format!("{erase}\x1b[?7l{screen}\x1b[?7h"))?;
             drawn_lines = screen.lines().count();
-        } else if (second - start).is_multiple_of(5) {
+        } else {
             print(&(screen + "\n"))?;
         }
+        sleep(Duration::from_secs(if redraws { 1 } else { 30 }));
     }
-    Ok(())
 }

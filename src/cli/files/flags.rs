@@ -4,7 +4,7 @@ use clap::Args;
 
 use crate::config::Override;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Columns or paths, instead of a configuration file")]
 pub struct Flags {
     /// The id, in both files

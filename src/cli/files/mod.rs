@@ -22,7 +22,7 @@ use crate::engine::{Batch, Engine, Minute, Part, Report, Rules, Seconds, Skew, S
 use crate::export::terminal::printable;
 use crate::kafka::wall_clock;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Files {
     #[command(flatten)]
     file: ConfigFile,
@@ -71,6 +71,10 @@ pub fn time(text: &str) -> Result<Seconds, String> {
 }
 
 impl Files {
+    pub fn new(predictions: PathBuf, outcomes: PathBuf) -> Self {
+        Self { predictions: Some(predictions), outcomes: vec![outcomes], ..Self::default() }
+    }
+
     /// The task that is named, or that the configuration file leaves no doubt about.
     pub fn task_name(&self) -> Result<Option<String>> {
         match (&self.task, &self.file.config) {

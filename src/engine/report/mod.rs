@@ -27,7 +27,6 @@ pub use summary::Summary;
 use totals::Totals;
 
 use super::catalog::{ModelVersion, Name};
-use super::score::Score;
 use super::windows::{Board, Pressure, SharedBoard, delay_histogram};
 use super::{Ledger, Rules, Seconds};
 
@@ -47,7 +46,7 @@ pub struct Report {
 
 impl Report {
     pub fn of(rules: &Arc<Rules>, boards: &[SharedBoard]) -> Self {
-        Self::with_others(rules, boards, &[])
+        Self::of_versions(rules, boards, &[], &|_| true)
     }
 
     /// What became of the events, without any model.
@@ -66,9 +65,14 @@ impl Report {
         report
     }
 
-    /// Adds the shards of other replicas. Those of this one are copied one at a time, so a report of
-    /// many takes no more memory than that of one.
-    pub fn with_others(rules: &Arc<Rules>, boards: &[SharedBoard], others: &[Arc<Summary>]) -> Self {
+    /// With the versions that are `wanted`, and with the shards of `others` replicas. Those of this one are
+    /// copied one at a time, so a report of many takes no more memory than that of one.
+    pub fn of_versions(
+        rules: &Arc<Rules>,
+        boards: &[SharedBoard],
+        others: &[Arc<Summary>],
+        wanted: &dyn Fn(&ModelVersion) -> bool,
+    ) -> Self {
         let mut report = Self::of_accounts(rules, &[]);
         if rules.classes.is_none() {
             let own = boards.iter().flat_map(|board| board.read().classes.clone());
@@ -95,11 +99,11 @@ impl Report {
         for board in boards {
             let board = board.read();
             report.add_accounts(&board);
-            let summary = Summary::of(&board, rules);
+            let summary = Summary::of(&board, rules, wanted);
             drop(board);
             add(&mut report, summary);
         }
-        others.iter().for_each(|other| add(&mut report, Summary::clone(other)));
+        others.iter().for_each(|other| add(&mut report, other.only(wanted)));
         report.outcomes = outcomes.windows();
         report.models = sums.into_iter().map(|(name, sum)| (name, sum.into_model(&report))).collect();
         report
@@ -140,11 +144,6 @@ impl Report {
 
     pub fn positive(&self) -> Option<usize> {
         self.class(&self.rules.positive)
-    }
-
-    /// The rules' thresholds as scores hold them, so that a score equal to one compares equal.
-    pub fn stored_thresholds(&self) -> Vec<f64> {
-        self.rules.thresholds.iter().map(|&threshold| Score::new(threshold).value()).collect()
     }
 }
 

@@ -39,7 +39,7 @@ pub struct Snapshot<S> {
 }
 
 impl Summary {
-    pub fn of(board: &Board, rules: &Rules) -> Self {
+    pub fn of(board: &Board, rules: &Rules, wanted: &dyn Fn(&ModelVersion) -> bool) -> Self {
         let (positive, clock) = (position(&board.classes, &rules.positive), board.clock);
         let summary = |(&number, series): (&u16, &Series)| SeriesSummary {
             number,
@@ -57,7 +57,17 @@ impl Summary {
             classes: board.classes.clone(),
             segment_values: board.segment_values.clone(),
             outcomes: Snapshot::of(&board.outcomes, 0, positive, clock),
-            series: board.series.iter().map(summary).collect(),
+            series: board.series.iter().filter(|(_, series)| wanted(&series.name)).map(summary).collect(),
+        }
+    }
+
+    pub(super) fn only(&self, wanted: &dyn Fn(&ModelVersion) -> bool) -> Self {
+        Self {
+            clock: self.clock,
+            classes: self.classes.clone(),
+            segment_values: self.segment_values.clone(),
+            outcomes: self.outcomes.clone(),
+            series: self.series.iter().filter(|series| wanted(&series.name)).cloned().collect(),
         }
     }
 }

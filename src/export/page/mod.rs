@@ -1,165 +1,105 @@
-//! The status page: one file, which polls for its data and sets all of it as text.
+//! The status page: one file, which polls `/status.json` and sets all of it as text.
 
+mod history;
+mod model;
+mod overview;
+mod paced;
+mod slices;
+mod task;
+
+use std::sync::Arc;
+
+use overview::Overview;
+use paced::Paced;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::alerts;
-use super::examples::Example;
-use super::figures::Figures;
-use super::json;
-use super::status::{Monitor, View};
-use crate::config::Task;
-use crate::detect::Verdict;
-use crate::diagnosis::Advice;
-use crate::engine::{Model, ModelVersion, Report, Seconds};
-use crate::quality::{ClassCounts, Ranking, ratio};
+use super::comparison;
+use crate::engine::ModelVersion;
+use crate::status::{Monitor, TaskMonitor};
 
 pub const HTML: &str = concat!(
-    include_str!("head.html"),
+    include_str!("assets/head.html"),
     "<style>",
-    include_str!("style.css"),
+    include_str!("assets/style.css"),
     "</style><script type=\"module\">",
-    include_str!("charts.js"),
-    include_str!("page.js"),
+    include_str!("assets/dom.js"),
+    include_str!("assets/format.js"),
+    include_str!("assets/charts.js"),
+    include_str!("assets/task.js"),
+    include_str!("assets/overview.js"),
+    include_str!("assets/model.js"),
+    include_str!("assets/main.js"),
     "</script>"
 );
 
 pub const POLICY: &str =
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:";
 
-const TREND_POINTS: Seconds = 30;
-const TREND_POINT_CASES: f64 = 20.0;
-const CURVE_POINTS: f64 = 100.0;
-const MAX_ROWS: usize = 12;
-
+/// The page's own query string. With a model it asks for that model's view, and otherwise for the overview.
 #[derive(Deserialize)]
 pub struct Selection {
+    task: Option<String>,
+    model: Option<String>,
+    version: Option<String>,
     window: Option<String>,
+    /// Set to list every slice.
+    all: Option<String>,
 }
 
-pub fn data(monitor: &Monitor, selection: &Selection) -> Value {
-    json!({ "tasks": monitor.views().iter().map(|view| of_task(view, selection)).collect::<Vec<_>>() })
-}
-
-fn of_task(view: &View, selection: &Selection) -> Value {
-    let (status, rules) = (&view.status, &view.task.rules);
-    let window = rules.windows.iter().position(|window| Some(&window.name) == selection.window.as_ref()).unwrap_or(0);
-    let rejections = status.rejections.iter().map(|((stream, rejection), note)| {
-        json!({ "stream": stream.name(), "reason": rejection.reason.name(), "why": note.explanation, "example": note.example, "count": note.count })
-    });
-    let problems: Vec<_> =
-        view.diagnoses().iter().map(|diagnosis| diagnosis.explain(view.task, Advice::Keys)).collect();
-    let state = match &view.report {
-        _ if status.stopped.is_some() => "stopped",
-        None => "standing by",
-        Some(_) if !status.leads() => "counting for the replica with shard 0, which has the figures",
-        Some(_) if !status.is_complete() => "waiting for the other replicas' counts",
-        Some(report) if report.clock == 0 => "waiting for outcomes",
-        Some(_) => "live",
-    };
-    let mut task = json!({
-        "name": view.task.name,
-        "windows": rules.windows.iter().map(|window| &window.name).collect::<Vec<_>>(),
-        "window": rules.windows[window].name,
-        "positive": rules.positive,
-        "state": status.why_not_ready().unwrap_or_else(|| state.into()),
-        "problems": problems,
-        "lag": status.restored().flat_map(|shard| &shard.lag_records).sum::<u64>(),
-        "rejections": rejections.collect::<Vec<_>>(),
-    });
-    if let Some(report) = &view.report {
-        task["clock"] = report.clock.into();
-        task["events"] = json::of_events(report);
-        task["delay"] = (!report.delays.is_empty())
-            .then(|| [0.5, 0.99].map(|quantile| report.delays.value_at_quantile(quantile)).to_vec())
-            .into();
-        let verdict = |name| status.verdicts()?.get(name);
-        task["models"] = report
-            .versions()
-            .map(|(name, model)| of_model(view.task, report, name, model, verdict(name), window))
-            .collect();
-    }
-    task
-}
-
-fn of_model(
-    task: &Task,
-    report: &Report,
-    name: &ModelVersion,
-    model: &Model,
-    verdict: Option<&Verdict>,
+/// What figures were built for. A task that is restarted, or that gains or loses its figures, has another key.
+#[derive(Clone, Copy, PartialEq)]
+struct Key {
+    monitor_address: usize,
+    has_figures: bool,
+    is_ready: bool,
     window: usize,
-) -> Value {
-    let figures = &Figures::of_windows(report, model, verdict)[window];
-    let mut data = json::of_window(figures);
-    if !figures.has_matrix() {
-        keep_weakest(&mut data["classes"]);
-    }
-    keep_weakest(&mut data["segments"]);
-    let [recall, precision] = verdict.map_or([None; 2], |verdict| verdict.baseline);
-    data["model"] = json!(name.model);
-    data["version"] = json!(name.version);
-    data["baseline"] = json!({ "recall": recall.filter(|_| figures.is_fair()), "precision": precision.filter(|_| figures.is_whole()) });
-    let open = verdict.iter().flat_map(|verdict| &verdict.open).map(|(&alert, findings)| {
-        let slices: Vec<_> = findings.iter().map(|finding| alerts::of_finding(alert, finding)).collect();
-        json!({ "name": alert.name(), "slices": slices })
-    });
-    data["alerts"] = open.collect();
-    data["examples"] = json!(Vec::from_iter(
-        model.mistakes.iter().take(MAX_ROWS).map(|mistake| Example::of(task, report, name, mistake))
-    ));
-    let length = report.rules.windows[window].length;
-    data["trend"] = if figures.is_fair() && !model.sampling[window].lacks_a_class {
-        trend(figures, window, length)
-    } else {
-        json!([])
-    };
-    data["curve"] = if figures.is_whole() { curve(&figures.scored) } else { json!([]) };
-    data
 }
 
-fn keep_weakest(rows: &mut Value) {
-    if let Some(rows) = rows.as_array_mut() {
-        let recall = |row: &Value| row["recall"].as_f64().unwrap_or(f64::INFINITY);
-        rows.sort_by(|one, other| recall(one).total_cmp(&recall(other)));
-        rows.truncate(MAX_ROWS);
-    }
+/// The figures that all open pages share. States, faults and alerts cost little, and are never cached.
+#[derive(Default)]
+pub struct Page {
+    overviews: Paced<Key, Overview>,
+    models: Paced<(Key, ModelVersion, bool), Value>,
 }
 
-/// Overall recall and precision through the window. A point takes as long as its cases need.
-fn trend(figures: &Figures, window: usize, length: Seconds) -> Value {
-    let (model, clock, whole) = (figures.model, figures.report.clock, figures.is_whole());
-    let (weights, unit) = figures.report.positive().map_or(([1.0; 2], 1.0), |positive| {
-        let classes = [positive, 1 - positive];
-        (
-            classes.map(|class| model.sampling[window].weight(class)),
-            classes.map(|class| figures.unit(positive, class)).into_iter().fold(0.0, f64::max),
-        )
-    });
-    let from = clock.saturating_sub(length);
-    // The clock is the slowest shard's, so others may have buckets past it.
-    let recent =
-        model.history.iter().rev().skip_while(|&&(start, _)| start > clock).take_while(|&&(start, _)| start >= from);
-    let (mut points, mut counts, mut end) = (Vec::new(), ClassCounts::default(), clock);
-    for &(start, [hits, false_alarms, misses, _]) in recent {
-        counts = [counts, ClassCounts { hits, false_alarms, misses }.weighted(weights)].into_iter().sum();
-        if end - start >= length / TREND_POINTS && counts.actual() >= TREND_POINT_CASES * unit {
-            let x = f64::from(start.midpoint(end) - from) / f64::from(length);
-            points
-                .push(json!({ "x": x, "recall": counts.recall(), "precision": counts.precision().filter(|_| whole && figures.report.positive().is_some()) }));
-            (counts, end) = (ClassCounts::default(), start);
+impl Page {
+    pub fn data(&self, monitor: &Monitor, selection: &Selection) -> Value {
+        let is_selected = |task: &&Arc<TaskMonitor>| selection.task.as_ref().is_none_or(|name| *name == task.task.name);
+        let tasks = monitor.tasks.iter().filter(is_selected).map(|task| self.of_task(task, selection));
+        json!({
+            "now": jiff::Timestamp::now().as_second(),
+            "reload_error": monitor.reload_error,
+            "tasks": Vec::from_iter(tasks),
+        })
+    }
+
+    fn of_task(&self, monitor: &Arc<TaskMonitor>, selection: &Selection) -> Value {
+        let (rules, view) = (&monitor.task.rules, monitor.view_of(&|_| false));
+        let chosen = rules.windows.iter().position(|window| Some(&window.name) == selection.window.as_ref());
+        let key = Key {
+            monitor_address: Arc::as_ptr(monitor).addr(),
+            has_figures: view.status.is_complete() && !view.status.has_misplaced_ids(),
+            is_ready: view.status.why_not_ready().is_none(),
+            window: chosen.unwrap_or_else(|| comparison::usual_window(rules)),
+        };
+        let (overview, mut age) = self.overviews.get(key, || Overview::of(&monitor.view(), key.window));
+        let (mut data, rows) = (task::describe(&view, &overview, key.window), overview.rows(&view));
+        if let Some(model) = &selection.model {
+            let is_meant = |name: &ModelVersion| {
+                *name.model == **model && selection.version.as_deref().is_none_or(|version| *name.version == *version)
+            };
+            if let Some(row) = rows.iter().find(|row| is_meant(&row.name)) {
+                let (name, lists_all) = (&row.name, selection.all.is_some());
+                let build = || model::describe(monitor, name, &overview.rivals(name), key.window, lists_all);
+                let (details, details_age) = self.models.get((key, name.clone(), lists_all), build);
+                (data["row"], data["details"], age) = (json!(row), Value::clone(&details), details_age);
+                data["transitions"] = model::transitions(&view.status, name);
+            }
+        } else {
+            data["rows"] = json!(rows);
         }
+        data["age"] = age.as_secs().into();
+        data
     }
-    points.into()
-}
-
-/// False-positive rate, recall and precision, thinned to the points that show.
-fn curve(scored: &Ranking) -> Value {
-    let negatives = scored.negatives;
-    let points = scored.sweep().filter_map(|(_, counts)| {
-        Some([ratio(counts.false_alarms, negatives)?, counts.recall()?, counts.precision()?])
-    });
-    let mut points: Vec<[f64; 3]> = points.collect();
-    points.dedup_by_key(|point| point.map(|value| (value * CURVE_POINTS) as u32));
-    json!(points)
 }

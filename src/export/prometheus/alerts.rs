@@ -4,6 +4,7 @@ use super::models::version_labels;
 use super::text::{Exposition, label};
 use crate::detect::{Alert, Verdict, Verdicts};
 use crate::engine::Report;
+use crate::export::Metric;
 use crate::export::alerts;
 
 pub fn write(out: &mut Exposition, task: &str, report: Option<&Report>, verdicts: &Verdicts) {
@@ -13,17 +14,17 @@ pub fn write(out: &mut Exposition, task: &str, report: Option<&Report>, verdicts
     let unknown = Verdict::default();
     for name in std::collections::BTreeSet::from_iter(shown().chain(alerting.map(|(name, _)| name))) {
         let (labels, verdict) = (version_labels(task, name), verdicts.get(name).unwrap_or(&unknown));
-        out.add("baseline_recall", &[&labels], verdict.baseline[0]);
-        out.add("baseline_precision", &[&labels], verdict.baseline[1]);
+        out.add(Metric::BaselineRecall, &[&labels], verdict.baseline[0]);
+        out.add(Metric::BaselinePrecision, &[&labels], verdict.baseline[1]);
         for alert in Alert::ALL {
             let labels = labels.clone() + &label("alert", alert.name());
-            out.add("alert_open", &[&labels], f64::from(verdict.open.contains_key(&alert)));
+            out.add(Metric::AlertOpen, &[&labels], f64::from(verdict.open.contains_key(&alert)));
             for finding in verdict.open.get(&alert).into_iter().flatten() {
                 let slice = alerts::labels(&finding.slice).map(|(name, value)| label(name, value)).concat();
-                out.add("alert_value", &[&labels, &slice], finding.now);
-                out.add("alert_baseline", &[&labels, &slice], finding.baseline);
-                out.add("alert_cases", &[&labels, &slice], finding.cases);
-                out.add("alert_began_timestamp_seconds", &[&labels, &slice], f64::from(finding.began));
+                out.add(Metric::AlertValue, &[&labels, &slice], finding.now);
+                out.add(Metric::AlertBaseline, &[&labels, &slice], finding.baseline);
+                out.add(Metric::AlertCases, &[&labels, &slice], finding.cases);
+                out.add(Metric::AlertBeganTimestampSeconds, &[&labels, &slice], f64::from(finding.began));
             }
         }
     }

@@ -2,17 +2,16 @@
 
 mod accounts;
 mod alerts;
-mod catalog;
 mod models;
 mod pipeline;
 mod text;
 
-pub use catalog::METRICS;
+pub use pipeline::RULES_VERSION;
 use text::{Exposition, label};
 
-use super::status::Monitor;
 use crate::detect::Verdicts;
 use crate::engine::Report;
+use crate::status::Monitor;
 
 fn write_task(out: &mut Exposition, task: &str, report: Option<&Report>, verdicts: Option<&Verdicts>) {
     if let Some(report) = report {

@@ -3,10 +3,12 @@
 use super::text::{Exposition, label};
 use crate::detect::Verdicts;
 use crate::engine::{ModelVersion, Name, Report};
+use crate::export::Metric;
 use crate::export::figures::Figures;
 use crate::quality::{ClassCounts, Confusion, ratio};
 
-const SEGMENT_HEADLINE: [&str; 4] = ["segment_precision", "segment_recall", "segment_f1", "segment_balanced_accuracy"];
+const SEGMENT_HEADLINE: [Metric; 4] =
+    [Metric::SegmentPrecision, Metric::SegmentRecall, Metric::SegmentF1, Metric::SegmentBalancedAccuracy];
 
 /// With more classes, a matrix for each segment value would be most of a scrape.
 const SEGMENT_MATRIX_CLASSES: usize = 5;
@@ -30,7 +32,7 @@ pub fn write(out: &mut Exposition, task: &str, report: &Report, verdicts: Option
         let labels = version_labels(task, name);
         let windows = Figures::of_windows(report, model, verdicts.and_then(|verdicts| verdicts.get(name)));
         let selective = windows.last().and_then(|longest| report.selectivity(model, &longest.scored));
-        writer.out.add("outcomes_selective", &[&labels], f64::from(selective.is_some()));
+        writer.out.add(Metric::OutcomesSelective, &[&labels], f64::from(selective.is_some()));
         for figures in &windows {
             writer.window(&(labels.clone() + &label("window", figures.window)), figures);
         }
@@ -54,42 +56,42 @@ impl Writer<'_> {
                 self.out.add(metric, &[labels, class_label], value);
             }
             for (cell, pairs) in cells(weighted.confusion.class(class)) {
-                self.out.add("class_pairs", &[labels, class_label, cell], pairs);
+                self.out.add(Metric::ClassPairs, &[labels, class_label, cell], pairs);
             }
             let predicted = counts.predictions.get(&class).copied().unwrap_or(0.0);
-            self.out.add("predictions", &[labels, class_label], predicted);
-            self.out.add("predicted_ratio", &[labels, class_label], ratio(predicted, made));
+            self.out.add(Metric::Predictions, &[labels, class_label], predicted);
+            self.out.add(Metric::PredictedRatio, &[labels, class_label], ratio(predicted, made));
         }
-        self.matrix("confusion", labels, figures, &weighted.confusion);
+        self.matrix(Metric::Confusion, labels, figures, &weighted.confusion);
         for ((actual, predicted), pairs) in figures.top_confusions() {
-            self.out.add("top_confusion", &[labels, &self.classes[actual][1], &self.classes[predicted][2]], pairs);
+            self.out.add(Metric::TopConfusion, &[labels, &self.classes[actual][1], &self.classes[predicted][2]], pairs);
         }
         for (k, accuracy) in figures.top_k_accuracies() {
-            self.out.add("top_k_accuracy", &[labels, &label("k", &k.to_string())], accuracy);
+            self.out.add(Metric::TopKAccuracy, &[labels, &label("k", &k.to_string())], accuracy);
         }
-        figures.amounts.iter().for_each(|amounts| self.matrix("amount_confusion", labels, figures, amounts));
+        figures.amounts.iter().for_each(|amounts| self.matrix(Metric::AmountConfusion, labels, figures, amounts));
         for (key, pairs, confusion) in figures.segments() {
             let labels = [labels, &self.segment_labels(key)].concat();
             for (metric, (_, value)) in SEGMENT_HEADLINE.into_iter().zip(figures.headline(confusion)) {
                 self.out.add(metric, &[&labels], value);
             }
-            self.out.add("segment_pairs", &[&labels], pairs);
+            self.out.add(Metric::SegmentPairs, &[&labels], pairs);
             if figures.model.classes.len() <= SEGMENT_MATRIX_CLASSES {
-                self.matrix("segment_confusion", &labels, figures, confusion);
+                self.matrix(Metric::SegmentConfusion, &labels, figures, confusion);
             }
         }
         for (threshold, counts, true_negatives) in figures.thresholds() {
             let threshold = label("threshold", &threshold.to_string());
             for (cell, pairs) in cells(counts).into_iter().chain([(",cell=\"tn\"", true_negatives)]) {
-                self.out.add("threshold_pairs", &[labels, &threshold, cell], pairs);
+                self.out.add(Metric::ThresholdPairs, &[labels, &threshold, cell], pairs);
             }
         }
         for (cell, pairs) in figures.estimate.into_iter().flat_map(cells) {
-            self.out.add("estimated_pairs", &[labels, cell], pairs);
+            self.out.add(Metric::EstimatedPairs, &[labels, cell], pairs);
         }
     }
 
-    fn matrix(&mut self, metric: &str, labels: &str, figures: &Figures, confusion: &Confusion) {
+    fn matrix(&mut self, metric: Metric, labels: &str, figures: &Figures, confusion: &Confusion) {
         let classes = if figures.has_matrix() { &figures.model.classes[..] } else { &[] };
         for &actual in classes {
             for &predicted in classes {

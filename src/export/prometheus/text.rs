@@ -1,8 +1,6 @@
 //! The text format, written directly: building metric objects costs more than the rest of a scrape.
 
-use hashbrown::HashMap;
-
-use super::catalog::METRICS;
+use crate::export::Metric;
 
 /// `,name="value"`. Rendered once and used in many lines.
 pub fn label(name: &str, value: &str) -> String {
@@ -11,27 +9,24 @@ pub fn label(name: &str, value: &str) -> String {
 
 /// Collects samples in any order, and writes them grouped by metric.
 pub struct Exposition {
-    positions: HashMap<&'static str, usize>,
+    /// By metric.
     lines: Vec<String>,
 }
 
 impl Exposition {
     pub fn new() -> Self {
-        Self {
-            positions: METRICS.iter().map(|&(name, _)| name).zip(0..).collect(),
-            lines: vec![String::new(); METRICS.len()],
-        }
+        Self { lines: vec![String::new(); Metric::ALL.len()] }
     }
 
     /// An undefined value is left out.
-    pub fn add(&mut self, metric: &str, labels: &[&str], value: impl Into<Option<f64>>) {
+    pub fn add(&mut self, metric: Metric, labels: &[&str], value: impl Into<Option<f64>>) {
         self.add_suffixed(metric, "", labels, value);
     }
 
-    pub fn add_suffixed(&mut self, metric: &str, suffix: &str, labels: &[&str], value: impl Into<Option<f64>>) {
+    pub fn add_suffixed(&mut self, metric: Metric, suffix: &str, labels: &[&str], value: impl Into<Option<f64>>) {
         let Some(value) = value.into() else { return };
-        let lines = &mut self.lines[self.positions[metric]];
-        lines.extend(["streameval_", metric, suffix]);
+        let lines = &mut self.lines[metric as usize];
+        lines.extend(["streameval_", metric.name(), suffix]);
         if let Some((first, rest)) = labels.split_first() {
             lines.extend(["{", &first[1..]]);
             lines.extend(rest.iter().copied());
@@ -48,9 +43,10 @@ impl Exposition {
 
     pub fn finish(self) -> String {
         let mut text = String::with_capacity(self.lines.iter().map(|lines| lines.len() + 256).sum());
-        for (&(name, help), lines) in METRICS.iter().zip(self.lines).filter(|(_, lines)| !lines.is_empty()) {
-            let kind = match name {
-                "label_delay_seconds" => "histogram",
+        for (&metric, lines) in Metric::ALL.iter().zip(self.lines).filter(|(_, lines)| !lines.is_empty()) {
+            let (name, help) = (metric.name(), metric.help());
+            let kind = match metric {
+                Metric::LabelDelaySeconds => "histogram",
                 _ if name.ends_with("_total") => "counter",
                 _ => "gauge",
             };

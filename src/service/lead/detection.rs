@@ -13,9 +13,10 @@ use super::stored::{self, stored_positions};
 use crate::checkpoint::object;
 use crate::detect::{Detector, ShardMinutes, Transition};
 use crate::engine::Minute;
+use crate::export::alerts;
 use crate::export::terminal::printable;
-use crate::export::{RemoteShard, TaskStatus, alerts};
 use crate::service::TaskContext;
+use crate::status::{RemoteShard, TaskStatus};
 
 /// The state is stored once this many minutes have been read, and whenever an alert changes.
 const STORE_EVERY: Minute = 10;
@@ -23,6 +24,7 @@ const STORE_EVERY: Minute = 10;
 const PAUSE: Duration = Duration::from_secs(10);
 /// A feed that never catches up holds back new alerts no longer than this.
 const LONGEST_CATCHING_UP: Duration = Duration::from_secs(600);
+const KEPT_TRANSITIONS: usize = 1000;
 
 pub struct Detection {
     detector: Detector,
@@ -32,6 +34,7 @@ pub struct Detection {
     /// While history is read back, its alerts open and close in the past, and are not shown.
     is_current: bool,
     ready_since: Option<Instant>,
+    transitions: Vec<Transition>,
 }
 
 impl Detection {
@@ -57,6 +60,7 @@ impl Detection {
             has_failed: false,
             is_current: false,
             ready_since: None,
+            transitions: Vec::new(),
         };
         detection.show(context);
         Ok(detection)
@@ -85,6 +89,8 @@ impl Detection {
                 || self.ready_since.get_or_insert_with(Instant::now).elapsed() > LONGEST_CATCHING_UP;
         }
         transitions.iter().for_each(|transition| log(context, transition));
+        self.transitions.extend_from_slice(&transitions);
+        self.transitions.drain(..self.transitions.len().saturating_sub(KEPT_TRANSITIONS));
         let position = self.detector.position();
         if self.is_current && (!was_current || position != before || !transitions.is_empty()) {
             self.show(context);
@@ -103,6 +109,7 @@ impl Detection {
         let verdicts = Arc::new(self.detector.verdicts(&context.task().rules));
         let mut status = context.monitor.status.lock();
         (status.lead.verdicts, status.lead.position) = (Some(verdicts), self.detector.position());
+        status.lead.transitions = Arc::new(self.transitions.clone());
     }
 
     /// Keeps the newest two.

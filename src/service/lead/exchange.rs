@@ -11,8 +11,8 @@ use super::stored::stored_positions;
 use crate::checkpoint::object;
 use crate::config::Task;
 use crate::engine::Summary;
-use crate::export::{RemoteShard, TaskStatus};
 use crate::service::TaskContext;
+use crate::status::{RemoteShard, TaskStatus};
 
 const INTERVAL: Duration = Duration::from_secs(3);
 /// A replica that has written nothing for this long is gone.
@@ -68,7 +68,7 @@ impl Exchange {
         let (task, store) = (self.context.task(), &*self.context.store);
         let shards = status.shards.iter().filter_map(|(&number, shard)| {
             let shard = shard.as_ref()?;
-            let summary = Arc::new(Summary::of(&shard.board.read(), &task.rules));
+            let summary = Arc::new(Summary::of(&shard.board.read(), &task.rules, &|_| true));
             let (minutes, ready, misplaced_ids) = (shard.minutes.clone(), shard.ready, shard.misplaced_ids);
             Some((number, Arc::new(RemoteShard { summary, minutes, ready, misplaced_ids })))
         });

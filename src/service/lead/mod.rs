@@ -3,6 +3,7 @@
 //! The owner of shard 0 leads: it adds up all shards, runs the detector and exports the result. Any
 //! other owner puts its shards' counts into the store for it.
 
+mod address;
 mod detection;
 mod exchange;
 pub mod stored;
@@ -12,6 +13,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread;
 use std::time::Duration;
 
+use address::LeaderAddress;
 use anyhow::Result;
 use detection::Detection;
 use exchange::Exchange;
@@ -19,7 +21,7 @@ use exchange::Exchange;
 use super::notices::Trouble;
 use super::worker::News;
 use super::{TaskContext, contain_panic};
-use crate::export::TaskStatus;
+use crate::status::TaskStatus;
 
 const ROUND: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_secs(1);
@@ -27,6 +29,7 @@ const RETRY: Duration = Duration::from_secs(1);
 struct Lead {
     context: Arc<TaskContext>,
     exchange: Exchange,
+    address: LeaderAddress,
     /// `None` while another replica leads, or the stored detector cannot be read.
     detection: Option<Detection>,
     exchanging: Trouble,
@@ -37,8 +40,14 @@ struct Lead {
 pub fn start(context: Arc<TaskContext>, news: Sender<News>) -> Result<Sender<()>> {
     let (running, stop) = channel();
     let exchange = Exchange::new(context.clone());
-    let mut lead =
-        Lead { context, exchange, detection: None, exchanging: Trouble::default(), detecting: Trouble::default() };
+    let mut lead = Lead {
+        context,
+        exchange,
+        address: LeaderAddress::default(),
+        detection: None,
+        exchanging: Trouble::default(),
+        detecting: Trouble::default(),
+    };
     thread::Builder::new().name("lead".into()).spawn(move || {
         contain_panic(|| lead.run(&stop)).err().map(|error| news.send(News::Fatal(error)));
     })?;
@@ -60,6 +69,9 @@ impl Lead {
 
     fn follow(&mut self, status: &TaskStatus) {
         self.detection = None;
+        if status.joined {
+            self.address.look_up(&self.context);
+        }
         self.context.monitor.status.lock().lead = Default::default();
         let outcome = self.exchange.publish(status);
         self.exchanging.note(&self.context.task().name, outcome, "summaries are being stored again");
@@ -67,6 +79,7 @@ impl Lead {
 
     fn lead(&mut self, status: &TaskStatus) {
         let (context, name) = (&self.context, &self.context.task().name);
+        self.address.announce(context);
         let outcome = self.exchange.collect(status);
         self.exchanging.note(name, outcome, "the other replicas' summaries can be read again");
         let others = self.exchange.others(status);
