@@ -1,6 +1,6 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
-COPY Cargo.toml Cargo.lock build.rs README.md ./
+COPY Cargo.toml Cargo.lock README.md ./
 COPY src src
 COPY benches benches
 COPY tests tests

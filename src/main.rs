@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-/// Also replaces `malloc`, which librdkafka calls for every record.
+/// On Linux it also replaces `malloc`, which librdkafka calls for every record.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -1,6 +1,6 @@
 //! Selective labels against the hidden truth, and the error rates and power of `compare`.
 
-use streameval::compare::Metric;
+use streameval::compare::Criterion;
 use streameval::detect::Alert::RecallDrop;
 
 use crate::selective::{Contest, Design, World};
@@ -62,14 +62,14 @@ pub fn compare() {
         ("The same with no gains", Contest { lost: 0.01, gained: 0.0, ..polled }),
         ("The same for a 10% canary", Contest { canary: Some(0.1), ..polled }),
         ("The same with 2% let through", Contest { let_through: 0.02, positives: 144_000, ..polled }),
-        ("Equal F1, margin 0", Contest { metric: Metric::F1, gained: 0.04, margin: 0.0, looks: 288, ..polled }),
+        ("Equal F1, margin 0", Contest { metric: Criterion::F1, gained: 0.04, margin: 0.0, looks: 288, ..polled }),
         (
             "Equal cost by amount, margin 0",
-            Contest { metric: Metric::Cost, gained: 0.04, margin: 0.0, looks: 288, ..polled },
+            Contest { metric: Criterion::Cost, gained: 0.04, margin: 0.0, looks: 288, ..polled },
         ),
         (
             "The same for a 10% canary",
-            Contest { metric: Metric::Cost, gained: 0.04, margin: 0.0, looks: 288, canary: Some(0.1), ..polled },
+            Contest { metric: Criterion::Cost, gained: 0.04, margin: 0.0, looks: 288, canary: Some(0.1), ..polled },
         ),
         ("1,000 positives, 4% lost", Contest { lost: 0.04, ..Contest::PAIRED }),
         ("1,000 positives, 5% lost and 1% gained", Contest { lost: 0.05, gained: 0.01, ..Contest::PAIRED }),

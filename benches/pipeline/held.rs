@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use streameval::checkpoint::{Archive, open_store};
 use streameval::config::Config;
-use streameval::engine::{Arrival, Engine, Event, Id, MAX_SEGMENTS, Merged, Prediction, Seconds};
+use streameval::engine::{Arrival, Engine, Event, Id, Merged, Prediction, Seconds};
 use streameval::kafka::{Topic, Topology};
 use streameval::progress::Progress;
 use streameval::service::resume;
@@ -153,7 +153,7 @@ fn generate(config: &Config, ids: u64) {
     }
     merge.into_iter().for_each(|merge| engine.finish_merge(merge.join().unwrap()).unwrap());
     engine.merge_all(max_disk).unwrap();
-    assert!(engine.trouble().is_none() && !engine.is_thinned());
+    assert!(engine.disk_fault().is_none() && !engine.is_thinned());
     // The second lets go of the runs that only earlier checkpoints needed.
     (0..2).for_each(|_| save(&mut engine));
 }
@@ -171,7 +171,7 @@ fn offer(engine: &mut Engine, number: u64, at: Seconds, is_prediction: bool) {
         version: [b"v0", b"v1"][rng.usize(..2)],
         class: class(score >= 0.5),
         score: Some(score),
-        segments: [b""; MAX_SEGMENTS],
+        segments: &[],
     };
     let event = Event {
         is_retraction: false,

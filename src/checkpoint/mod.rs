@@ -3,7 +3,7 @@
 //! Any checkpoint is a true account of some prefix of the input, even one that a deposed owner
 //! wrote. So owners need no locks against each other: the one furthest along is simply the best.
 
-mod bucket;
+mod cloud;
 mod draft;
 mod files;
 mod format;
@@ -23,7 +23,7 @@ use files::Files;
 pub use format::Header;
 use format::Needs;
 use name::{Name, now_micros};
-pub use restore::{Restored, Verdict};
+pub use restore::{Compatibility, Restored};
 pub use scratch::Scratch;
 pub use space::{default_max_disk, spill_folder};
 pub use store::{Store, existing_folder, open_store};
@@ -33,12 +33,12 @@ use crate::engine::{Engine, Rules};
 /// Stored state that must not be used as it is. Trying again will not help.
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "the state in {location} cannot be used: {cause}. {mend}, or delete that folder to rebuild the task from what Kafka still holds"
+    "the state in {location} cannot be used: {cause}. {fix}, or delete that folder to rebuild the task from what Kafka still holds"
 )]
-pub struct Unfit {
+pub struct UnusableState {
     pub location: String,
     pub cause: String,
-    pub mend: &'static str,
+    pub fix: &'static str,
 }
 
 /// The checkpoints of one shard, as one of its owners sees them.
@@ -69,8 +69,8 @@ impl Archive {
         engine
     }
 
-    pub fn unfit(&self, cause: String, mend: &'static str) -> anyhow::Error {
-        Unfit { location: self.store.location(), cause, mend }.into()
+    pub fn unusable(&self, cause: String, fix: &'static str) -> anyhow::Error {
+        UnusableState { location: self.store.location(), cause, fix }.into()
     }
 
     fn unreadable(&self) -> String {
@@ -85,8 +85,10 @@ impl Archive {
     fn checkpoints(&self, listed: &[String]) -> Result<Vec<Name>> {
         let mut names: Vec<Name> = listed.iter().filter_map(|name| Name::parse(name)).collect();
         if names.iter().any(|name| name.partition.is_some() != self.partition.is_some()) {
-            return Err(self
-                .unfit(format!("it was made with co_partitioned = {}", self.partition.is_none()), "Undo that change"));
+            return Err(self.unusable(
+                format!("it was made with co_partitioned = {}", self.partition.is_none()),
+                "Undo that change",
+            ));
         }
         names.retain(|name| name.partition == self.partition);
         names.sort_by(|one, other| other.cmp(one));

@@ -13,16 +13,16 @@ use crate::progress::Progress;
 
 /// The rules that came with format 1 cannot tell that they are out of date.
 const FORMAT_1_STEP: &str = "this state is from streameval 0.1.0, whose Prometheus rules raise no model alert with this version. Replace them and the dashboards with those of this version; CHANGELOG.md has the steps";
-const NEWER_MEND: &str = "Run the newer version that wrote it";
+const NEWER_FIX: &str = "Run the newer version that wrote it";
 
 /// What to do with a checkpoint, going by its header.
-pub enum Verdict {
+pub enum Compatibility {
     Restore,
     /// It holds nothing worth keeping.
     Ignore,
     Refuse {
         cause: String,
-        mend: &'static str,
+        fix: &'static str,
     },
 }
 
@@ -37,17 +37,17 @@ pub enum Restored {
 }
 
 impl Restored {
-    pub const INCOMPLETE_MEND: &str = "Put that file back from a backup";
+    pub const INCOMPLETE_FIX: &str = "Put that file back from a backup";
 }
 
 impl Archive {
     /// Fails where `restore` would refuse the newest checkpoint, but reads only its header.
-    pub fn check(&self, judge: impl Fn(&Header) -> Verdict) -> Result<()> {
+    pub fn check(&self, judge: impl Fn(&Header) -> Compatibility) -> Result<()> {
         let Some(newest) = self.checkpoints(&self.list()?)?.into_iter().next() else { return Ok(()) };
         let header = format::open(self.store.open(&newest.to_string())?).and_then(|mut opened| opened.read_header());
         match header.map(|header| judge(&header)) {
-            Ok(Verdict::Refuse { cause, mend }) => Err(self.unfit(cause, mend)),
-            Err(newer @ ReadError::Newer(_)) => Err(self.unfit(newer.to_string(), NEWER_MEND)),
+            Ok(Compatibility::Refuse { cause, fix }) => Err(self.unusable(cause, fix)),
+            Err(newer @ ReadError::Newer(_)) => Err(self.unusable(newer.to_string(), NEWER_FIX)),
             _ => Ok(()),
         }
     }
@@ -58,7 +58,7 @@ impl Archive {
         &mut self,
         (rules, memory_bytes): (&Arc<Rules>, usize),
         damaged: &[String],
-        judge: impl Fn(&Header) -> Verdict,
+        judge: impl Fn(&Header) -> Compatibility,
         mut on_lost: impl FnMut(&DiskError),
     ) -> Result<Restored> {
         let listed = self.list()?;
@@ -74,14 +74,14 @@ impl Archive {
                     on_lost(&DiskError::damaged(&file));
                     continue;
                 }
-                Err(newer @ ReadError::Newer(_)) => return Err(self.unfit(newer.to_string(), NEWER_MEND)),
+                Err(newer @ ReadError::Newer(_)) => return Err(self.unusable(newer.to_string(), NEWER_FIX)),
                 Err(ReadError::Io(error)) => return Err(anyhow!(error).context(self.unreadable())),
             };
             match judge(&header) {
-                Verdict::Restore if opened.version == 1 => tracing::warn!("{FORMAT_1_STEP}"),
-                Verdict::Restore => {}
-                Verdict::Ignore => continue,
-                Verdict::Refuse { cause, mend } => return Err(self.unfit(cause, mend)),
+                Compatibility::Restore if opened.version == 1 => tracing::warn!("{FORMAT_1_STEP}"),
+                Compatibility::Restore => {}
+                Compatibility::Ignore => continue,
+                Compatibility::Refuse { cause, fix } => return Err(self.unusable(cause, fix)),
             }
             let (needs, has_imports) = (opened.needs.clone(), header.engine.has_imports());
             let engine = match needs.files().find(|file| damaged.contains(file)) {

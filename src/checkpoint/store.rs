@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::bucket::Bucket;
+use super::cloud::CloudStore;
 
 const UNSAFE_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 pub const UNFINISHED: &str = ".unfinished";
@@ -65,7 +65,7 @@ pub fn existing_folder(state: &str, group: &str, task: &str) -> Option<Arc<dyn S
 pub fn open_store(state: &str, group: &str, task: &str) -> Result<Arc<dyn Store>> {
     let parts = path_parts(group, task);
     if state.contains("://") {
-        return Ok(Arc::new(Bucket::new(state, &parts).context("state")?));
+        return Ok(Arc::new(CloudStore::new(state, &parts).context("state")?));
     }
     let folder = Folder::new(state, &parts);
     let writable = fs::create_dir_all(&folder.0).and_then(|()| tempfile::tempfile_in(&folder.0));

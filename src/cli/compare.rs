@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use clap::{ArgGroup, Args};
 
-use super::files::{Files, Timing, time};
+use super::files::{Files, TimeMode, time};
 use super::{Format, print, remote};
-use crate::compare::{Comparison, DEFAULT_MARGIN, Decision, Metric, Question};
+use crate::compare::{Comparison, Criterion, DEFAULT_MARGIN, Decision, Question};
 use crate::engine::Seconds;
 use crate::export::comparison;
 
@@ -21,7 +21,7 @@ pub struct Options {
     /// MODEL or MODEL/VERSION
     candidate: String,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    metric: Metric,
+    metric: Criterion,
     /// How much worse the candidate may be; for cost, as a share of the baseline's
     #[arg(long, default_value_t = DEFAULT_MARGIN, allow_negative_numbers = true)]
     margin: f64,
@@ -79,7 +79,7 @@ fn of_files(options: &Options, question: &Question, window: &str) -> Result<Comp
         None if window.is_empty() => 0,
         None => bail!("files are compared whole; for a --window, say with --at when it ends"),
     };
-    let counted = options.files.count(options.at.map_or(Timing::Ignored, Timing::At))?;
+    let counted = options.files.count(options.at.map_or(TimeMode::Ignored, TimeMode::At))?;
     if let Some(name) = question.unknown_name(&counted.report) {
         let known = counted
             .report

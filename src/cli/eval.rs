@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
-use super::files::{Files, Timing, time};
+use super::files::{Files, TimeMode, time};
 use super::print;
 use crate::detect::Detector;
 use crate::engine::Seconds;
@@ -29,7 +29,7 @@ enum Format {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let mut counted = options.files.count(options.at.map_or(Timing::Ignored, Timing::At))?;
+    let mut counted = options.files.count(options.at.map_or(TimeMode::Ignored, TimeMode::At))?;
     let verdicts = options.at.map(|at| {
         let (mut detector, until) = (Detector::default(), at.div_ceil(60));
         let [predictions, labels] = counted.minutes(until);

@@ -10,7 +10,7 @@ use super::print;
 use crate::checkpoint::{Archive, Restored, Store, object, open_store};
 use crate::config::{Config, Task};
 use crate::detect::{Detector, Transition};
-use crate::engine::{Engine, Ledger, Report, Stream};
+use crate::engine::{Engine, EventCounts, Report, Stream};
 use crate::export::terminal::{count, grid, printable};
 use crate::kafka::{Cluster, wall_clock};
 use crate::progress::{Progress, SourceProgress};
@@ -53,7 +53,7 @@ pub fn import(files: &Files, config: &Config, task: &Task, as_in_files: &Task) -
     let lock = exclude_services(config, task, &*store)?;
     let mut archive = Archive::new(store.clone(), None);
     let (progress, engine) = restore(config, task, &mut archive)?;
-    let before = Report::of_accounts(&task.rules, &[engine.board()]).ledger;
+    let before = Report::of_event_counts(&task.rules, &[engine.window_store()]).event_counts;
 
     let mut counter = load(files, (config, task, as_in_files), progress, engine)?;
     eprintln!("Learning the baselines");
@@ -67,7 +67,7 @@ pub fn import(files: &Files, config: &Config, task: &Task, as_in_files: &Task) -
     }
     eprintln!("Storing the state");
     save(&mut counter, &detector, &mut archive, &*store)?;
-    let after = Report::of_accounts(&task.rules, &[counter.engine.board()]).ledger;
+    let after = Report::of_event_counts(&task.rules, &[counter.engine.window_store()]).event_counts;
     Ok(Imported { summary: summary(&before, &after, &store.location()), transitions })
 }
 
@@ -92,7 +92,7 @@ fn restore(config: &Config, task: &Task, archive: &mut Archive) -> Result<(Progr
     let (progress, engine) = match archive.restore((&task.rules, config.max_memory_bytes), &[], judge, warn)? {
         Restored::State(state) => *state,
         Restored::Nothing => (Progress::default(), archive.new_engine(&task.rules, config.max_memory_bytes)),
-        Restored::Incomplete { cause, .. } => return Err(archive.unfit(cause, Restored::INCOMPLETE_MEND)),
+        Restored::Incomplete { cause, .. } => return Err(archive.unusable(cause, Restored::INCOMPLETE_FIX)),
     };
     Ok((resume::adapt(progress, task, &unknown, &engine), engine))
 }
@@ -104,7 +104,7 @@ fn load(
     mut progress: Progress,
     mut engine: Engine,
 ) -> Result<Counter> {
-    let (now, conflicts) = (wall_clock(), engine.board().read().ledger.conflicts);
+    let (now, conflicts) = (wall_clock(), engine.window_store().read().event_counts.conflicts);
     let SourceProgress { activity, watermark, .. } = &progress.sources[0];
     let import = engine.begin_import(activity.began().zip(watermark.newest()).map(|(began, newest)| began..=newest));
     let mut intake = Intake { may_thin: true, is_import: true, ..Intake::new(engine, now, max_disk_bytes(config)?) };
@@ -119,8 +119,8 @@ fn load(
     };
     intake.engine.finish_import(import, predicted, answered.clone());
     intake.settle()?;
-    let report = Report::of(&task.rules, &[intake.engine.board()]);
-    intake.ensure_fair(task, &report, report.ledger.conflicts - conflicts)?;
+    let report = Report::of(&task.rules, &[intake.engine.window_store()]);
+    intake.ensure_fair(task, &report, report.event_counts.conflicts - conflicts)?;
     intake.warn_of_unused_fields(as_in_files);
     intake.warn_of_gaps(task, &report, "none of the task's windows holds a pair yet");
 
@@ -150,7 +150,7 @@ fn save(counter: &mut Counter, detector: &Detector, archive: &mut Archive, store
         .context("the events are imported, but the detector keeps its old baselines until you import them again")
 }
 
-fn summary(before: &Ledger, after: &Ledger, location: &str) -> String {
+fn summary(before: &EventCounts, after: &EventCounts, location: &str) -> String {
     let rows = Stream::ALL.map(|stream| {
         let (before, after) = (&before.streams[stream as usize], &after.streams[stream as usize]);
         let events = [after.accepted - before.accepted, after.duplicate - before.duplicate, after.pending];

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use crate::engine::{Id, Stream};
 
 /// Of each stream. Even files of millions of rows in different orders then have some in common.
-const SAMPLE: usize = 20_000;
+pub const SAMPLE: usize = 20_000;
 
 #[derive(Default)]
 pub struct NearIds {

@@ -1,6 +1,6 @@
 //! Which classes a metric runs over, and what a group of pairs adds to it.
 
-use super::{Metric, Side};
+use super::{Criterion, Side};
 use crate::engine::Report;
 use crate::quality::{ClassCounts, Contrast, Costs, Group, Moments, Price, Quadrant, Term};
 
@@ -19,7 +19,7 @@ pub struct Pairs {
 }
 
 pub struct Layout {
-    pub metric: Metric,
+    pub metric: Criterion,
     /// Positions in `Report::classes`, rising.
     pub classes: Vec<usize>,
     /// Whether those classes have nearly all of the baseline's pairs.
@@ -36,12 +36,12 @@ impl Pairs {
 
 impl Layout {
     /// `None` if no class has enough cases on both sides.
-    pub fn new(report: &Report, sides: &[Side; 2], metric: Metric) -> Option<Self> {
-        let margin = if metric == Metric::Precision { ClassCounts::predicted } else { ClassCounts::actual };
+    pub fn new(report: &Report, sides: &[Side; 2], metric: Criterion) -> Option<Self> {
+        let margin = if metric == Criterion::Precision { ClassCounts::predicted } else { ClassCounts::actual };
         let pairs = |side: &Side, class| side.weights(|counts| margin(counts.confusion.class(class)));
         let one_class = report.positive().or(report.class(&report.rules.only_outcome));
         let classes: Vec<usize> = match one_class {
-            Some(_) if metric == Metric::BalancedAccuracy => vec![0, 1],
+            Some(_) if metric == Criterion::BalancedAccuracy => vec![0, 1],
             Some(class) => vec![class],
             None => (0..report.classes.len())
                 .filter(|&class| sides.iter().all(|side| pairs(side, class).cases() >= MIN_CLASS_CASES))
@@ -49,15 +49,15 @@ impl Layout {
         };
         let covered: f64 = classes.iter().map(|&class| pairs(&sides[0], class).sum).sum();
         let covers_most_pairs = one_class.is_some() || covered >= MIN_COVERED_SHARE * sides[0].pairs().sum;
-        let costs = report.rules.costs.filter(|_| metric == Metric::Cost);
+        let costs = report.rules.costs.filter(|_| metric == Criterion::Cost);
         (!classes.is_empty()).then_some(Self { metric, classes, covers_most_pairs, positive: report.positive(), costs })
     }
 
     pub fn uses(&self, quadrant: Quadrant) -> bool {
         match quadrant {
-            Quadrant::Hit => self.metric != Metric::Cost,
-            Quadrant::FalseAlarm => !matches!(self.metric, Metric::Recall | Metric::BalancedAccuracy),
-            Quadrant::Miss => self.metric != Metric::Precision,
+            Quadrant::Hit => self.metric != Criterion::Cost,
+            Quadrant::FalseAlarm => !matches!(self.metric, Criterion::Recall | Criterion::BalancedAccuracy),
+            Quadrant::Miss => self.metric != Criterion::Precision,
             Quadrant::TrueNegative => false,
         }
     }
@@ -96,17 +96,17 @@ impl Layout {
             own.fold(0.0, |sum, group| sum + group.cases)
         };
         // Costs count only mistakes, and a side that has none is no less known for it.
-        if self.metric == Metric::Cost { of_side(0).midpoint(of_side(1)) } else { of_side(0).min(of_side(1)) }
+        if self.metric == Criterion::Cost { of_side(0).midpoint(of_side(1)) } else { of_side(0).min(of_side(1)) }
     }
 
     pub fn contrast(&self, groups: Vec<Group>) -> Contrast {
         let score = match self.metric {
-            Metric::Recall | Metric::BalancedAccuracy => ClassCounts::recall,
-            Metric::Precision => ClassCounts::precision,
-            Metric::F1 => ClassCounts::f1,
-            Metric::Cost => |costs: ClassCounts| Some(costs.false_alarms + costs.misses),
+            Criterion::Recall | Criterion::BalancedAccuracy => ClassCounts::recall,
+            Criterion::Precision => ClassCounts::precision,
+            Criterion::F1 => ClassCounts::f1,
+            Criterion::Cost => |costs: ClassCounts| Some(costs.false_alarms + costs.misses),
         };
-        Contrast { groups, classes: self.classes.len(), score, is_relative: self.metric == Metric::Cost }
+        Contrast { groups, classes: self.classes.len(), score, is_relative: self.metric == Criterion::Cost }
     }
 
     /// Pairs like those of a side that would fall into this quadrant of a class. What a pair weighs

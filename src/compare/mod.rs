@@ -11,7 +11,7 @@ use groups::Layout;
 use serde::{Deserialize, Serialize};
 use side::Side;
 
-use crate::engine::{Blind, Report, Seconds};
+use crate::engine::{MissingLabels, Report, Seconds};
 use crate::quality::Interval;
 
 pub const DEFAULT_MARGIN: f64 = 0.01;
@@ -19,7 +19,7 @@ pub const DEFAULT_MARGIN: f64 = 0.01;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
-pub enum Metric {
+pub enum Criterion {
     #[default]
     Recall,
     Precision,
@@ -42,7 +42,7 @@ pub enum Decision {
 pub struct Question {
     /// The baseline and the candidate, each as `MODEL` or `MODEL/VERSION`.
     pub names: [String; 2],
-    pub metric: Metric,
+    pub metric: Criterion,
     pub margin: f64,
 }
 
@@ -88,9 +88,9 @@ impl Question {
             !rules.multilabel,
             "a multilabel task cannot be compared; make a binary task for the label that matters"
         );
-        ensure!(self.metric != Metric::Cost || rules.costs.is_some(), "comparing cost needs the task's `costs`");
+        ensure!(self.metric != Criterion::Cost || rules.costs.is_some(), "comparing cost needs the task's `costs`");
         ensure!(
-            self.metric == Metric::Recall || rules.only_outcome.is_none(),
+            self.metric == Criterion::Recall || rules.only_outcome.is_none(),
             "outcomes have only one class, so only recall can be compared; set the task's `wait` and `default_outcome`"
         );
         Ok(())
@@ -154,7 +154,7 @@ impl Question {
     }
 
     fn decide(&self, Interval { lower, upper, .. }: Interval) -> Decision {
-        let (least_loss, most_loss) = if self.metric == Metric::Cost { (lower, upper) } else { (-upper, -lower) };
+        let (least_loss, most_loss) = if self.metric == Criterion::Cost { (lower, upper) } else { (-upper, -lower) };
         match () {
             _ if most_loss <= self.margin => Decision::Pass,
             _ if least_loss > self.margin => Decision::Fail,
@@ -165,14 +165,14 @@ impl Question {
     /// Why a side's figure would be wrong, however many cases it has.
     fn obstacle(&self, report: &Report, side: &Side, name: &str) -> Option<String> {
         let only_class =
-            report.positive().or(report.class(&report.rules.only_outcome)).filter(|_| self.metric == Metric::Recall);
+            report.positive().or(report.class(&report.rules.only_outcome)).filter(|_| self.metric == Criterion::Recall);
         side.versions.iter().find_map(|(_, model)| {
-            let cause = match report.blindness(model, side.window) {
+            let cause = match report.missing_labels(model, side.window) {
                 _ if model.windows[side.window].confusion.pairs() == 0.0 => return None,
-                Some(blind) if only_class.is_none_or(|class| !blind.spares(class)) => match blind {
-                    Blind::All => "are no fair sample",
-                    Blind::Unsampled => "have no outcome yet for one of the predicted classes",
-                    Blind::Class(_) | Blind::AllBut(_) => "lack the outcomes of a class",
+                Some(missing) if only_class.is_none_or(|class| !missing.spares(class)) => match missing {
+                    MissingLabels::All => "are no fair sample",
+                    MissingLabels::Unsampled => "have no outcome yet for one of the predicted classes",
+                    MissingLabels::Class(_) | MissingLabels::AllBut(_) => "lack the outcomes of a class",
                 },
                 _ => {
                     report.selectivity(model, model.rankings(report).scored.last()?)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::groups::{Layout, Pairs, Place};
-use super::{Metric, Side};
+use super::{Criterion, Side};
 use crate::engine::{Counts, Report};
 use crate::quality::{Group, Quadrant};
 
@@ -57,7 +57,7 @@ pub fn groups(report: &Report, sides: &[Side; 2], layout: &Layout) -> Option<Vec
     let (shared, total) =
         cells.values().fold((0.0, 0.0), |(pairs, sum), of| (pairs + of.weights.pairs, sum + of.weights.sum));
     let fewer = sides[0].pairs().pairs.min(sides[1].pairs().pairs);
-    let needs_classes = matches!(layout.metric, Metric::Precision | Metric::F1) || report.rules.sampled_outcomes;
+    let needs_classes = matches!(layout.metric, Criterion::Precision | Criterion::F1) || report.rules.sampled_outcomes;
     if shared <= MIN_SHARED * fewer || (needs_classes && cells.keys().any(|(_, predicted)| predicted.contains(&None))) {
         return None;
     }
@@ -69,7 +69,7 @@ pub fn groups(report: &Report, sides: &[Side; 2], layout: &Layout) -> Option<Vec
     for (&cell, &pairs) in &cells {
         let (places, pairs) = (places(cell), pairs.map(|moments| moments.share(1.0 / repeats).times(repeats)));
         seen.extend(places.iter().copied().filter(|_| cell.1[0] != cell.1[1]));
-        let like = if layout.metric == Metric::Cost { like(cell.0, Quadrant::Hit) } else { pairs };
+        let like = if layout.metric == Criterion::Cost { like(cell.0, Quadrant::Hit) } else { pairs };
         groups.extend(layout.group(&places, pairs, like, total));
     }
     // A disagreement that has not been seen may still happen.

@@ -1,7 +1,7 @@
 //! Groups for sides that scored different ids, as a canary does.
 
 use super::groups::{Layout, Pairs};
-use super::{Metric, Side};
+use super::{Criterion, Side};
 use crate::engine::{Counts, Report, Seconds};
 use crate::quality::{Group, Quadrant};
 
@@ -70,7 +70,7 @@ fn of_side(
         let pairs = Pairs { weights: side.weights(pick), amounts: side.amounts(pick) };
         // A multiclass mistake lowers the F1 of two classes, which is as if there were half as many.
         let twice =
-            if positive.is_none() && layout.metric == Metric::F1 && quadrant != Quadrant::Hit { 2.0 } else { 1.0 };
+            if positive.is_none() && layout.metric == Criterion::F1 && quadrant != Quadrant::Hit { 2.0 } else { 1.0 };
         let like = layout.like(side, class, quadrant).map(|moments| moments.times(growth[overall]));
         (pairs.map(|moments| moments.share(shares[overall] / twice).times(growth[overall] * twice)), like)
     };

@@ -54,7 +54,7 @@ impl Kafka {
         }
         let mut properties = BTreeMap::new();
         for (name, value) in written {
-            if let Some((_, mend)) = RESERVED.iter().find(|(reserved, _)| *reserved == name) {
+            if let Some((_, fix)) = RESERVED.iter().find(|(reserved, _)| *reserved == name) {
                 let harmless = [
                     ("isolation.level", "read_committed"),
                     ("auto.offset.reset", "earliest"),
@@ -63,7 +63,7 @@ impl Kafka {
                 if harmless.contains(&(&name, &value.to_string())) {
                     continue;
                 }
-                bail!("properties.{name:?}: {mend}");
+                bail!("properties.{name:?}: {fix}");
             }
             let secret = match name.strip_suffix(".file") {
                 // Both `{ file = PATH }` and a variable that ends in `_FILE` arrive like this.

@@ -89,25 +89,25 @@ fn suffix<'a>(path: &'a str, start: &str) -> Option<&'a str> {
 
 /// Splits `a.b[0]["c.d"][$index]` into its steps. A lone `.` is the whole record.
 pub fn steps(path: &str) -> Result<Vec<Step>> {
-    let mend =
+    let fix =
         || format!("{path:?} is not a path; write it like a.b[0].c, or [\"a.b\"] for a name with dots or brackets");
     let mut steps = Vec::new();
     let mut rest = path.strip_prefix('.').unwrap_or(path);
     while !rest.is_empty() {
         let (step, after) = if let Some(quoted) = rest.strip_prefix("[\"") {
-            quoted.split_once("\"]").map(|(key, after)| (Step::Key(key.into()), after)).with_context(mend)?
+            quoted.split_once("\"]").map(|(key, after)| (Step::Key(key.into()), after)).with_context(fix)?
         } else if let Some(bracketed) = rest.strip_prefix('[') {
-            let (index, after) = bracketed.split_once(']').with_context(mend)?;
+            let (index, after) = bracketed.split_once(']').with_context(fix)?;
             let step = match index {
                 "$index" => Step::Item,
                 "$row" => Step::Row,
                 "*" => Step::All,
-                number => Step::Index(number.parse().ok().with_context(mend)?),
+                number => Step::Index(number.parse().ok().with_context(fix)?),
             };
             (step, after)
         } else {
             let (key, after) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
-            ensure!(!key.is_empty() && after != ".", mend());
+            ensure!(!key.is_empty() && after != ".", fix());
             (Step::Key(key.into()), after)
         };
         steps.push(step);

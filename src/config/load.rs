@@ -1,9 +1,9 @@
 //! Reads the file, lays overrides over it, and words the errors of that stage.
 
 use anyhow::{Result, anyhow, bail, ensure};
-use config::{File, FileFormat, Map, Source, Value, ValueKind};
+use config::{ConfigError, File, FileFormat, Map, Source, Value, ValueKind};
 
-use super::raw;
+use super::{keys, raw};
 
 const PREFIX: &str = "STREAMEVAL_";
 const TOP_LEVEL_VALUES: [&str; 5] = ["listen", "state", "checkpoint_interval", "max_memory", "max_disk"];
@@ -24,8 +24,7 @@ pub fn from_environment() -> Vec<Override> {
 }
 
 pub fn read(toml: &str, overrides: &[Override]) -> Result<raw::Config> {
-    let mut root =
-        File::from_str(toml, FileFormat::Toml).collect().map_err(|error| without_excerpt(&error.to_string()))?;
+    let mut root = File::from_str(toml, FileFormat::Toml).collect().map_err(|error| syntax_error(&error, toml))?;
     for (keys, value) in overrides {
         match keys.as_slice() {
             // A variable's name cannot hold the dots of a property.
@@ -39,7 +38,8 @@ pub fn read(toml: &str, overrides: &[Override]) -> Result<raw::Config> {
             keys => set(&mut root, keys, value)?,
         }
     }
-    Value::new(None, ValueKind::Table(root)).try_deserialize().map_err(|error| with_mend(&error.to_string()))
+    keys::check(&root)?;
+    Value::new(None, ValueKind::Table(root)).try_deserialize().map_err(|error| type_error(&error, ""))
 }
 
 /// Marks a Kafka property that comes from the environment, and makes it sort last.
@@ -74,32 +74,26 @@ fn set(table: &mut Map<String, Value>, keys: &[String], value: &str) -> Result<(
     }
 }
 
-/// The parser quotes the faulty line, which may hold a secret.
-fn without_excerpt(error: &str) -> anyhow::Error {
-    let is_excerpt = |line: &str| line.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ').starts_with('|');
-    anyhow!(error.lines().filter(|line| !is_excerpt(line) && !line.trim().is_empty()).collect::<Vec<_>>().join(": "))
+/// The parser's own text quotes the faulty line, which may hold a secret.
+fn syntax_error(error: &ConfigError, toml: &str) -> anyhow::Error {
+    let cause =
+        if let ConfigError::FileParse { cause, .. } = error { cause.downcast_ref::<toml::de::Error>() } else { None };
+    let Some((cause, span)) = cause.and_then(|cause| Some((cause, cause.span()?))) else {
+        return anyhow!("it is not TOML");
+    };
+    let lines = toml.get(..span.start).unwrap_or(toml).split('\n');
+    let (line, column) = (lines.clone().count(), lines.last().map_or(0, |line| line.chars().count()) + 1);
+    anyhow!("TOML parse error at line {line}, column {column}: {}", cause.message())
 }
 
-fn with_mend(error: &str) -> anyhow::Error {
-    let (fault, place) = match error.rsplit_once(" for key `") {
-        Some((fault, place)) => (fault, place.trim_end_matches('`')),
-        None => (error, ""),
-    };
-    if fault.starts_with("unknown field") {
-        let mut names = fault.split('`').skip(1).step_by(2);
-        let unknown = names.next().unwrap_or_default();
-        let known: Vec<_> = names.collect();
-        let key = [place, unknown].join(".");
-        let key = key.trim_start_matches('.');
-        return match super::closest(unknown, known.iter().copied()) {
-            Some(meant) => anyhow!("{key}: unknown key; did you mean `{meant}`?"),
-            None => anyhow!("{key}: unknown key; the keys here are {}", known.join(", ")),
-        };
-    }
-    // A value of the wrong type is quoted too.
-    match fault.rsplit_once(", expected ") {
-        Some((_, expected)) if expected.starts_with("struct") => anyhow!("{place}: expected a table of keys"),
-        Some((_, expected)) => anyhow!("{place}: expected {expected}"),
-        None => anyhow!("{place}: {fault}"),
+/// Leaves out the value too.
+fn type_error(error: &ConfigError, outer_key: &str) -> anyhow::Error {
+    match error {
+        ConfigError::At { error, key, .. } => type_error(error, key.as_deref().unwrap_or(outer_key)),
+        ConfigError::Type { expected, key, .. } => {
+            anyhow!("{}: expected {expected}", key.as_deref().unwrap_or(outer_key))
+        }
+        ConfigError::NotFound(key) => anyhow!("{}: it is missing", [outer_key, key].join(".").trim_start_matches('.')),
+        _ => anyhow!("{outer_key}: its value is of the wrong kind"),
     }
 }

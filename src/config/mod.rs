@@ -1,8 +1,9 @@
-//! The configuration, turned once into validated types. Every error names its key and a mend.
+//! The configuration, turned once into validated types. Every error names its key and a fix.
 
 mod classes;
 mod connections;
 mod field;
+mod keys;
 mod load;
 mod outcomes;
 mod raw;

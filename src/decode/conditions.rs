@@ -18,7 +18,7 @@ impl Condition {
         let spelling = |value: &String| without_zero_fraction(value.trim().as_bytes()).to_vec();
         let condition = |(field, values): &(Field, Vec<String>)| {
             let field = field.within(each);
-            let listed = field.to_string().contains("[*]").then(|| wanted.listed(field.clone()));
+            let listed = field.to_string().contains("[*]").then(|| wanted.listed(field.clone(), Shape::List));
             let slot = listed.map_or_else(|| wanted.slot(field, Shape::Plain), |listed| listed.root);
             Self { slot, listed, wanted: values.iter().map(spelling).collect() }
         };

@@ -25,8 +25,8 @@ impl Extractor {
     pub fn new(task: &Task, sources: &[&Source]) -> Self {
         let mut wanted = Wanted::default();
         let mappings = Vec::from_iter(sources.iter().map(|source| Mapping::new(task, source, &mut wanted)));
-        let outside = wanted.wishes.iter().filter(|wish| !matches!(wish.field, Field::Path(_) | Field::InKey(_)));
-        let outside = outside.map(|wish| (wish.field.clone(), wish.slot)).collect();
+        let outside = wanted.fields.iter().filter(|wanted| !matches!(wanted.field, Field::Path(_) | Field::InKey(_)));
+        let outside = outside.map(|wanted| (wanted.field.clone(), wanted.slot)).collect();
         let ids = mappings.iter().flat_map(Mapping::id_slots).copied().collect();
         Self { mappings, wanted, outside, tensors: Vec::new(), ids }
     }

@@ -55,6 +55,7 @@ impl Listed {
     ) -> T {
         match values.get(self.root, item) {
             root if root.is_nested() => read(&mut values.list(self.list, self.is_by_item.then_some(item)).iter()),
+            number if number.kind == Kind::Float => read(&mut std::iter::once(number)),
             text => read(&mut split(text.bytes, of_numbers)),
         }
     }
@@ -100,7 +101,11 @@ impl<'a> Entries<'a> {
             Vec::from_iter(members().filter(|pair| key.is_some_and(|key| is(pair, key))).map(|pair| pair[1]))
         };
         match under(CLASS_KEYS) {
-            names if names.first().is_some_and(|name| name.kind != Kind::Number || !under(SCORE_KEYS).is_empty()) => {
+            names
+                if names.first().is_some_and(|name| {
+                    !matches!(name.kind, Kind::Number | Kind::Float) || !under(SCORE_KEYS).is_empty()
+                }) =>
+            {
                 Self { names, values: under(SCORE_KEYS) }
             }
             _ => {
@@ -151,7 +156,7 @@ impl Lists {
 
     /// Empty where the record has none.
     pub fn scores<'a>(
-        &self,
+        &'a self,
         fields: &ScoreFields,
         map: &'a ClassMap,
         values: &'a Values,
@@ -188,7 +193,12 @@ impl Lists {
         Ok(scores)
     }
 
-    fn add_named<'a>(&self, entries: Entries<'a>, map: &'a ClassMap, scores: &mut Scores<'a>) -> Result<(), Rejection> {
+    fn add_named<'a>(
+        &'a self,
+        entries: Entries<'a>,
+        map: &'a ClassMap,
+        scores: &mut Scores<'a>,
+    ) -> Result<(), Rejection> {
         if !scores.is_empty()
             || entries.names.len() != entries.values.len()
             || !(1..=MAX_CLASSES).contains(&entries.names.len())
@@ -196,7 +206,11 @@ impl Lists {
             return Err(bad_scores("is not an array, a map by class, or a list of objects with `label` and `score`"));
         }
         for (name, value) in entries.names.into_iter().zip(entries.values) {
-            let name = map.apply(without_zero_fraction(name.bytes.trim_ascii()));
+            let name = match name.kind {
+                Kind::Float => self.names.iter().find(|own| own.parse().ok() == name.number()).map(String::as_bytes),
+                _ => Some(without_zero_fraction(name.bytes.trim_ascii())),
+            };
+            let name = map.apply(name.ok_or(bad_scores("has a number as a label that is no class"))?);
             if !name.is_empty() {
                 scores.push((self.class(name, Part::Scores)?, score(value)?));
             }

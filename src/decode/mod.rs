@@ -160,7 +160,7 @@ impl Decoder {
     pub fn for_json(task: &Task, sources: &[&Source]) -> Result<Self> {
         let mut extractor = Extractor::new(task, sources);
         let tree = extractor.tree(|path| steps(path).map(Some)).with_context(|| sources[0].key.clone())?;
-        let enters_key = extractor.wanted.wishes.iter().any(|wish| matches!(wish.field, Field::InKey(_)));
+        let enters_key = extractor.wanted.fields.iter().any(|wanted| matches!(wanted.field, Field::InKey(_)));
         let key_tree =
             enters_key.then(|| extractor.wanted.key_tree()).transpose().with_context(|| sources[0].key.clone())?;
         Ok(Self {

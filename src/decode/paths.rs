@@ -20,6 +20,8 @@ pub struct Node {
     pub lists: Vec<Slot>,
     /// Empty unless a string here is read as JSON. Then, the fields that depend on it.
     pub dependents: Vec<Slot>,
+    /// Whether every field here is a quantity.
+    pub takes_floats: bool,
     keys: Vec<(String, Node)>,
     indexes: Vec<(usize, Node)>,
     every: Option<Box<Node>>,
@@ -66,6 +68,14 @@ impl Node {
             }
         }
         Self { slots, lists, ..node }
+    }
+
+    pub fn accept_floats(&mut self, quantities: &[Slot]) {
+        self.takes_floats = self.slots.iter().all(|slot| quantities.contains(slot));
+        let (keys, indexes) =
+            (self.keys.iter_mut().map(|key| &mut key.1), self.indexes.iter_mut().map(|index| &mut index.1));
+        let others = self.every.as_deref_mut().into_iter().chain(self.rest.as_deref_mut());
+        keys.chain(indexes).chain(others).for_each(|node| node.accept_floats(quantities));
     }
 
     #[inline(always)]

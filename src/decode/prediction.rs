@@ -60,7 +60,10 @@ impl ClassField {
             let detail = "is an array or an object; extend the path to the class inside it, or set `multilabel`";
             return Err(Reason::UnknownClass.at(part, detail));
         }
-        Ok((!value.is_blank_or_nan()).then(|| Classed { class: map.apply(value.canonical(spare)), labels: 0 }))
+        if value.is_blank_or_nan() {
+            return Ok(None);
+        }
+        Ok(Some(Classed { class: map.apply(value.canonical(spare)), labels: 0 }))
     }
 }
 

@@ -24,7 +24,7 @@ fn quantity(value: Value, limit: f64) -> Result<Option<f64>, Option<&'static str
     if value.is_blank() {
         return Ok(None);
     }
-    match parse_number(value.bytes.trim_ascii()).map_or_else(|| formatted(value), Ok)? {
+    match value.number().map_or_else(|| formatted(value), Ok)? {
         number if number < 0.0 => Err(Some("is negative")),
         number if number > limit => Err(None),
         // Adding 0 turns -0 into 0.

@@ -75,13 +75,15 @@ impl Scoring {
 /// A score, also as a spreadsheet or a numeric library has printed it.
 #[inline(always)]
 pub fn number(value: Value, threshold: Option<f64>) -> Option<f64> {
-    let text = Some(value.bytes.trim_ascii()).filter(|text| !text.is_empty())?;
-    parse_number(text).or_else(|| printed_number(text, value.kind, threshold))
+    if value.bytes.is_empty() {
+        return None;
+    }
+    value.number().or_else(|| printed_number(value.bytes.trim_ascii(), value.kind, threshold))
 }
 
 #[cold]
 fn printed_number(text: &[u8], kind: Kind, threshold: Option<f64>) -> Option<f64> {
-    parse_number(unwrapped(str::from_utf8(text).ok()?).as_bytes())
+    parse_number(unwrapped(str::from_utf8(text).ok().filter(|_| kind != Kind::Float)?).as_bytes())
         .or_else(|| spreadsheet_number(text, threshold).filter(|_| kind == Kind::Cell))
 }
 

@@ -4,7 +4,7 @@ use super::values::{Kind, Slot, Values, parse_number};
 use crate::config::Step;
 
 pub struct Tensor {
-    data: Slot,
+    pub data: Slot,
     /// The lists named `shape` beside the data and beside what holds it, the nearest first.
     shapes: Vec<Slot>,
     column: Option<usize>,

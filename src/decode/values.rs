@@ -1,4 +1,4 @@
-//! The few values of a record that a task reads. Every format fills these, as text.
+//! The few values of a record that a task reads. Every format fills these, mostly as text.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -14,6 +14,8 @@ pub enum Kind {
     Null,
     Text,
     Number,
+    /// The 8 bytes of an `f64`. Only a field that is read as a quantity gets these.
+    Float,
     /// A cell of a CSV file, which may be spelt as a spreadsheet spells it.
     Cell,
     Array,
@@ -30,13 +32,18 @@ pub enum Kind {
 #[derive(Clone, Copy, Default)]
 struct Span {
     kind: Kind,
-    start: u32,
-    end: u32,
+    /// The start and the end in `Values::bytes`, or the bits of a `Kind::Float`.
+    words: [u32; 2],
 }
 
 impl Span {
     fn new(kind: Kind, bytes: Range<usize>) -> Self {
-        Self { kind, start: bytes.start as u32, end: bytes.end as u32 }
+        Self { kind, words: [bytes.start as u32, bytes.end as u32] }
+    }
+
+    #[inline(always)]
+    fn range(self) -> Range<usize> {
+        if self.kind == Kind::Float { 0..0 } else { self.words[0] as usize..self.words[1] as usize }
     }
 }
 
@@ -85,7 +92,7 @@ pub struct List<'a> {
 impl<'a> List<'a> {
     #[inline(always)]
     pub fn iter(self) -> impl ExactSizeIterator<Item = Value<'a>> + Clone {
-        self.entries.iter().map(move |&(_, span)| self.values.value(span))
+        self.entries.iter().map(move |(_, span)| self.values.value(span))
     }
 }
 
@@ -134,6 +141,11 @@ impl Values {
         self.spans.set(slots, item, kind, start..self.bytes.len());
     }
 
+    #[inline(always)]
+    pub fn set_float(&mut self, slots: &[Slot], item: usize, value: f64) {
+        self.spans.put(slots, item, Span { kind: Kind::Float, words: bytemuck::cast(value) });
+    }
+
     /// Starts over with a whole record, so that its values need no copying one by one.
     #[inline(always)]
     pub fn hold(&mut self, record: &[u8], padding: &[u8]) -> (&[u8], &mut Spans) {
@@ -143,19 +155,26 @@ impl Values {
         (&self.bytes, &mut self.spans)
     }
 
+    /// For a part of the record that is held.
     #[inline(always)]
-    pub fn get(&self, slot: Slot, item: usize) -> Value<'_> {
-        let span = match slot {
-            Slot::Single(index) => self.spans.singles[index],
-            Slot::Column(index) => self.spans.columns[index].get(item).copied().unwrap_or_default(),
-            Slot::List(_) | Slot::Surplus { .. } => Span::default(),
-        };
-        self.value(span)
+    pub fn set_held(&mut self, slots: &[Slot], kind: Kind, bytes: Range<usize>) {
+        self.spans.set(slots, 0, kind, bytes);
     }
 
     #[inline(always)]
-    fn value(&self, span: Span) -> Value<'_> {
-        Value { kind: span.kind, bytes: &self.bytes[span.start as usize..span.end as usize] }
+    pub fn get(&self, slot: Slot, item: usize) -> Value<'_> {
+        let span = match slot {
+            Slot::Single(index) => Some(&self.spans.singles[index]),
+            Slot::Column(index) => self.spans.columns[index].get(item),
+            Slot::List(_) | Slot::Surplus { .. } => None,
+        };
+        span.map(|span| self.value(span)).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    fn value<'a>(&'a self, span: &'a Span) -> Value<'a> {
+        let bytes = if span.kind == Kind::Float { bytemuck::bytes_of(&span.words) } else { &self.bytes[span.range()] };
+        Value { kind: span.kind, bytes }
     }
 
     /// What a list has for one element of `each`, or for all.
@@ -180,8 +199,7 @@ impl Values {
     pub fn copy_from_list(&mut self, from: Slot, positions: Range<usize>, to: Slot, item: usize) {
         let Slot::List(from) = from else { return };
         for position in positions {
-            let Span { kind, start, end } = self.spans.lists[from][position].1;
-            self.spans.set(&[to], item, kind, start as usize..end as usize);
+            self.spans.put(&[to], item, self.spans.lists[from][position].1);
         }
     }
 
@@ -205,7 +223,7 @@ impl Values {
         let columns = columns.iter_mut().enumerate().filter(|&(index, _)| !spared.contains(&Slot::Column(index)));
         let listed = lists.iter_mut().flatten().map(|(_, span)| span);
         for span in singles.map(|(_, span)| span).chain(columns.flat_map(|(_, column)| column)).chain(listed) {
-            let text = str::from_utf8(&self.bytes[span.start as usize..span.end as usize]);
+            let text = str::from_utf8(&self.bytes[span.range()]);
             if let Ok(Cow::Owned(text)) = text.map(composed) {
                 *span = Span::new(span.kind, self.bytes.len()..self.bytes.len() + text.len());
                 self.bytes.extend_from_slice(text.as_bytes());
@@ -222,18 +240,23 @@ impl Values {
 
     /// Of the fields that do not depend on the element of `each`.
     pub fn shared_bytes(&self) -> usize {
-        self.spans.singles.iter().map(|span| (span.end - span.start) as usize).sum()
+        self.spans.singles.iter().map(|span| span.range().len()).sum()
     }
 }
 
 impl Spans {
     #[inline(always)]
     pub fn set(&mut self, slots: &[Slot], item: usize, kind: Kind, bytes: Range<usize>) {
+        self.put(slots, item, Span::new(kind, bytes));
+    }
+
+    #[inline(always)]
+    fn put(&mut self, slots: &[Slot], item: usize, span: Span) {
         match *slots {
             [] => {}
-            [Slot::Single(index)] => self.singles[index] = Span::new(kind, bytes),
-            [Slot::List(index)] => self.push(index, item, Span::new(kind, bytes)),
-            _ => self.set_each(slots, item, kind, bytes),
+            [Slot::Single(index)] => self.singles[index] = span,
+            [Slot::List(index)] => self.push(index, item, span),
+            _ => self.put_each(slots, item, span),
         }
     }
 
@@ -245,17 +268,15 @@ impl Spans {
     }
 
     #[inline(never)]
-    fn set_each(&mut self, slots: &[Slot], item: usize, kind: Kind, bytes: Range<usize>) {
-        let span = Span::new(kind, bytes);
+    fn put_each(&mut self, slots: &[Slot], item: usize, span: Span) {
         for &slot in slots {
             match slot {
                 Slot::List(index) => self.push(index, item, span),
-                _ if kind == Kind::Key => {}
-                Slot::Surplus { index, is_column } => self.set_each(
+                _ if span.kind == Kind::Key => {}
+                Slot::Surplus { index, is_column } => self.put_each(
                     &[if is_column { Slot::Column(index) } else { Slot::Single(index) }],
                     item,
-                    Kind::Array,
-                    0..0,
+                    Span::new(Kind::Array, 0..0),
                 ),
                 Slot::Single(index) => self.singles[index] = span,
                 Slot::Column(index) => {
@@ -274,10 +295,21 @@ impl<'a> Value<'a> {
     }
 
     /// Absent, null or empty.
+    #[inline(always)]
     pub fn is_blank(self) -> bool {
-        !self.is_nested() && self.bytes.trim_ascii().is_empty()
+        self.bytes.trim_ascii_start().is_empty() && !self.is_nested() && self.kind != Kind::Float
     }
 
+    /// `None` unless it is a plain, finite number.
+    #[inline(always)]
+    pub fn number(self) -> Option<f64> {
+        match self.kind {
+            Kind::Float => Some(bytemuck::pod_read_unaligned::<f64>(self.bytes)).filter(|number| number.is_finite()),
+            _ => parse_number(self.bytes.trim_ascii()),
+        }
+    }
+
+    #[inline(always)]
     pub fn is_blank_or_nan(self) -> bool {
         self.is_blank() || self.bytes.trim_ascii().eq_ignore_ascii_case(b"nan")
     }
@@ -286,6 +318,7 @@ impl<'a> Value<'a> {
         match self.kind {
             Kind::Array => Some("[...]".into()),
             Kind::Object => Some("{...}".into()),
+            Kind::Float => Some(self.number().unwrap_or(f64::NAN).to_string()),
             _ => (!self.is_blank()).then(|| String::from_utf8_lossy(self.bytes).into()),
         }
     }
@@ -293,6 +326,9 @@ impl<'a> Value<'a> {
     /// One spelling for a number, whether it came as an integer, a float or text. Few need the `spare` room.
     #[inline(always)]
     pub fn canonical(self, spare: &'a mut String) -> &'a [u8] {
+        if let [b'0'..=b'9'] = self.bytes {
+            return self.bytes;
+        }
         let bytes = without_zero_fraction(self.bytes.trim_ascii());
         if self.kind == Kind::Number
             && !bytes.iter().all(|&byte| byte.is_ascii_digit() || byte == b'-')
@@ -305,7 +341,14 @@ impl<'a> Value<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn parse_number(bytes: &[u8]) -> Option<f64> {
     fast_float2::parse(bytes).ok().filter(|number: &f64| number.is_finite())
+}
+
+/// Where in the text one of its own slices lies.
+#[inline(always)]
+pub fn within(text: &[u8], part: &[u8]) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
 }

@@ -24,6 +24,11 @@ pub trait Place: Clone {
     fn is_wanted(&self) -> bool;
     fn set(&self, found: &mut Self::Found, kind: Kind, bytes: &[u8]);
 
+    /// False where a float is needed as text, as for a class or an id.
+    fn try_set_float(&self, _found: &mut Self::Found, _value: impl FnOnce() -> f64) -> bool {
+        false
+    }
+
     /// Whether the names of the members here are to be set too, each as a `Kind::Key`.
     fn wants_keys(&self) -> bool {
         false
@@ -39,7 +44,8 @@ pub trait Place: Clone {
     }
 }
 
-fn may_hold_json(kind: Kind, bytes: &[u8]) -> bool {
+#[inline(always)]
+pub fn may_hold_json(kind: Kind, bytes: &[u8]) -> bool {
     matches!(kind, Kind::Text | Kind::Cell) && matches!(bytes.trim_ascii_start(), [b'{' | b'[', ..])
 }
 
@@ -112,6 +118,12 @@ impl Place for Pick<'_> {
             Some(node) if !node.dependents.is_empty() && kind != Kind::Key => self.enter(node, values, kind, bytes),
             _ => values.set(self.destination(kind).0, self.item, kind, bytes),
         }
+    }
+
+    #[inline(always)]
+    fn try_set_float(&self, values: &mut Values, value: impl FnOnce() -> f64) -> bool {
+        let node = self.node.filter(|node| node.takes_floats);
+        node.map(|node| values.set_float(&node.slots, self.item, value())).is_some()
     }
 
     #[inline(always)]

@@ -29,7 +29,7 @@ const PREDICTIONS: usize = 0;
 const HITS: usize = 1;
 const MISSES: usize = 2;
 /// Predictions, hits and misses.
-pub type Tally = [f64; 3];
+pub type DayCounts = [f64; 3];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Projection {
@@ -42,17 +42,17 @@ pub struct Projection {
 /// For each day of predictions, what was known of it by each age in hours from the day's start.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Ladder {
-    days: BTreeMap<u32, Vec<(u32, Tally)>>,
+    days: BTreeMap<u32, Vec<(u32, DayCounts)>>,
     pruned_on: u32,
 }
 
 /// What is known of one day.
 #[derive(Clone, Copy)]
 struct Development {
-    known: Tally,
-    maturity: Tally,
+    known: DayCounts,
+    maturity: DayCounts,
     /// The effective labels that the maturity was learned from.
-    reference: Tally,
+    reference: DayCounts,
 }
 
 /// How mature each day's labels are at one time.
@@ -67,8 +67,8 @@ pub struct Maturities {
     units: Trials,
 }
 
-fn sum(tallies: impl Iterator<Item = Tally>) -> Tally {
-    tallies.fold([0.0; 3], |sum, tally| [0, 1, 2].map(|cell| sum[cell] + tally[cell]))
+fn sum(all: impl Iterator<Item = DayCounts>) -> DayCounts {
+    all.fold([0.0; 3], |sum, counts| [0, 1, 2].map(|cell| sum[cell] + counts[cell]))
 }
 
 /// The log-growth still to come, from what was known at a quarter, a half and all of an age.
@@ -80,17 +80,17 @@ fn tail([quarter, half, whole]: [f64; 3]) -> Option<f64> {
 }
 
 impl Ladder {
-    pub fn add(&mut self, day: u32, minute: Minute, tally: Tally) {
+    pub fn add(&mut self, day: u32, minute: Minute, counts: DayCounts) {
         if std::mem::replace(&mut self.pruned_on, minute / DAY) != minute / DAY {
             self.prune(minute / DAY);
         }
         let Some(age) = (minute / 60).checked_sub(day * 24).filter(|&age| age < KEPT_DAYS * 24) else { return };
         // Labels whose predictions were never read would make a day of misses alone.
-        if tally[PREDICTIONS] == 0.0 && self.days.first_key_value().is_none_or(|(&first, _)| day < first) {
+        if counts[PREDICTIONS] == 0.0 && self.days.first_key_value().is_none_or(|(&first, _)| day < first) {
             return;
         }
         let curve = self.days.entry(day).or_default();
-        let known = sum(curve.last().map(|&(_, known)| known).into_iter().chain([tally]));
+        let known = sum(curve.last().map(|&(_, known)| known).into_iter().chain([counts]));
         curve.pop_if(|&mut (last, _)| last >= age);
         curve.push((age, known));
     }
@@ -107,7 +107,7 @@ impl Ladder {
         }
     }
 
-    fn weighted(&self, day: u32, age: u32) -> Tally {
+    fn weighted(&self, day: u32, age: u32) -> DayCounts {
         let curve = self.days.get(&day).map_or(&[][..], Vec::as_slice);
         curve[..curve.partition_point(|&(at, _)| at < age)].last().map_or([0.0; 3], |&(_, known)| known)
     }

@@ -116,7 +116,7 @@ impl Diagnosis {
 
 pub fn of_rejections(report: &Report, notes: &RejectionNotes) -> Vec<Diagnosis> {
     let notable = notes.iter().filter_map(|(&(stream, rejection), note)| {
-        let share = note.count as f64 / report.ledger.streams[stream as usize].offered().max(note.count) as f64;
+        let share = note.count as f64 / report.event_counts.streams[stream as usize].offered().max(note.count) as f64;
         let explanation = note.explanation.clone();
         (share > NOTABLE_REJECTED_SHARE).then_some(Diagnosis::Rejected { stream, rejection, share, explanation })
     });
@@ -152,14 +152,14 @@ pub fn of_models(report: &Report) -> Vec<Diagnosis> {
 
 /// Why nothing is paired, for a task that has read all there is.
 pub fn of_join(report: &Report, expects_outcomes: bool) -> Option<Diagnosis> {
-    let [predictions, outcomes] = &report.ledger.streams;
+    let [predictions, outcomes] = &report.event_counts.streams;
     if !are_mostly_usable(predictions.accepted, predictions.offered() - predictions.duplicate) {
         return None;
     }
     if outcomes.offered() == 0 {
         return (expects_outcomes && report.delays.is_empty()).then_some(Diagnosis::NoOutcomes);
     }
-    let matched = report.delays.len() + report.ledger.after_horizon;
+    let matched = report.delays.len() + report.event_counts.after_horizon;
     let collapsed =
         outcomes.accepted >= MIN_OUTCOMES_TO_MATCH && (matched as f64) < outcomes.accepted as f64 * MIN_MATCHED_SHARE;
     collapsed.then_some(Diagnosis::IdsDoNotMatch { matched, examples: None })
@@ -167,11 +167,11 @@ pub fn of_join(report: &Report, expects_outcomes: bool) -> Option<Diagnosis> {
 
 /// Why no window holds a pair. `None` where the rejections say it.
 pub fn of_empty_windows(report: &Report, task: &Task, first_prediction_at: Seconds, now: Seconds) -> Option<Diagnosis> {
-    let (ledger, rules) = (&report.ledger, &task.rules);
-    let [predictions, outcomes] = &ledger.streams;
+    let (event_counts, rules) = (&report.event_counts, &task.rules);
+    let [predictions, outcomes] = &event_counts.streams;
     let first_counts_at = first_prediction_at.saturating_add(rules.wait.unwrap_or(0));
     let all_filtered = |&stream: &Stream| {
-        let events = &ledger.streams[stream as usize];
+        let events = &event_counts.streams[stream as usize];
         events.offered() == 0 && events.filtered > 0
     };
     let lacks_pairs = report.delays.is_empty() && rules.default_outcome.is_none();
@@ -180,7 +180,7 @@ pub fn of_empty_windows(report: &Report, task: &Task, first_prediction_at: Secon
         None if predictions.offered() == 0 => Diagnosis::NoPredictions,
         None if predictions.accepted == 0 => return None,
         None if rules.wait.is_some() && first_counts_at > now => Diagnosis::WaitRunning(first_counts_at - now),
-        None if lacks_pairs && ledger.after_horizon > 0 => Diagnosis::PastHorizon,
+        None if lacks_pairs && event_counts.after_horizon > 0 => Diagnosis::PastHorizon,
         None if lacks_pairs && outcomes.accepted > 0 => Diagnosis::IdsDoNotMatch { matched: 0, examples: None },
         None if lacks_pairs && outcomes.offered() > 0 => return None,
         None if lacks_pairs => Diagnosis::NoOutcomes,

@@ -1,4 +1,4 @@
-//! Each diagnosis in words: what is wrong, what it costs, and the setting that mends it.
+//! Each diagnosis in words: what is wrong, what it costs, and the setting that fixes it.
 
 use super::Diagnosis;
 use crate::config::{Task, key_of};
@@ -149,7 +149,7 @@ impl Diagnosis {
                 task.source(*source).topic
             ),
             Self::SourceQuiet(source) => format!(
-                "The outcomes in {:?} are quiet, so the windows go on with the other sources alone.{} Mend the job that writes to it, or remove {}.",
+                "The outcomes in {:?} are quiet, so the windows go on with the other sources alone.{} Fix the job that writes to it, or remove {}.",
                 task.source(*source).topic,
                 if task.rules.default_outcome.is_some() { " Until it is back, no prediction gets the default outcome." } else { "" },
                 task.source(*source).key

@@ -81,7 +81,7 @@ pub struct Prediction<'a> {
     /// What was done about it keeps its outcome from ever being seen.
     pub is_unobservable: bool,
     /// In the order of the task's segments; empty where the record has no value.
-    pub segments: [&'a [u8]; MAX_SEGMENTS],
+    pub segments: &'a [&'a [u8]],
 }
 
 impl Event<'_> {

@@ -8,17 +8,17 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::join::Row;
+use super::row::Row;
 use super::score::Score;
 use super::{MAX_SEGMENTS, Seconds};
 
 /// Of each kind.
 pub const MAX_EXAMPLES: usize = 50;
-/// Predictions are set aside in this many slots of time for each wait, so that some are always about to fall due.
-const SLOTS_IN_WAIT: Seconds = 32;
-const SHORTEST_SLOT: Seconds = 10;
+/// Predictions are set aside in this many intervals of time for each wait, so that some are always about to fall due.
+const INTERVALS_IN_WAIT: Seconds = 32;
+const SHORTEST_INTERVAL: Seconds = 10;
 /// More are needed only while the clock is far behind the predictions.
-const MAX_SLOTS: usize = 96;
+const MAX_INTERVALS: usize = 96;
 
 /// Where an event lies in Kafka. Part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,10 +47,10 @@ pub struct Example {
     pub address: Address,
 }
 
-pub enum Mistake {
+pub enum ExampleUpdate {
     Found(Example),
     /// What was known of this prediction's mistake no longer holds.
-    Mended(Row),
+    Withdrawn(Row),
 }
 
 impl Example {
@@ -66,12 +66,12 @@ impl Example {
 pub struct Examples {
     /// The false alarms, and the other mistakes, each in the order in which they became known.
     known: [VecDeque<Example>; 2],
-    /// By the slot in which their wait ends.
+    /// By the interval in which their wait ends.
     waiting: BTreeMap<Seconds, Vec<Example>>,
 }
 
-fn slot(wait: Seconds, due_at: Seconds) -> Seconds {
-    let width = (wait / SLOTS_IN_WAIT).max(SHORTEST_SLOT);
+fn interval(wait: Seconds, due_at: Seconds) -> Seconds {
+    let width = (wait / INTERVALS_IN_WAIT).max(SHORTEST_INTERVAL);
     due_at / width * width
 }
 
@@ -95,9 +95,9 @@ impl Examples {
         if example.is_real || example.known_at <= clock {
             return self.add_known(example, positive);
         }
-        let waiting = self.waiting.entry(slot(wait, example.known_at)).or_default();
+        let waiting = self.waiting.entry(interval(wait, example.known_at)).or_default();
         waiting.extend((waiting.len() < MAX_EXAMPLES).then_some(example));
-        if self.waiting.len() > MAX_SLOTS {
+        if self.waiting.len() > MAX_INTERVALS {
             self.waiting.pop_first();
         }
     }
@@ -121,18 +121,20 @@ impl Examples {
         let known = &mut self.known[usize::from(Some(prediction.predicted) != positive)];
         if let Some(position) = known.iter().position(is_it) {
             known.remove(position);
-        } else if let Some(waiting) = self.waiting.get_mut(&slot(wait, prediction.predicted_at.saturating_add(wait))) {
+        } else if let Some(waiting) =
+            self.waiting.get_mut(&interval(wait, prediction.predicted_at.saturating_add(wait)))
+        {
             waiting.retain(|example| !is_it(example));
         }
     }
 
     /// Takes in those whose wait is over, and drops those that were known before the time `oldest`.
     pub fn advance(&mut self, clock: Seconds, oldest: Seconds, positive: Option<u16>) {
-        let slots = self.waiting.range_mut(..=clock);
+        let intervals = self.waiting.range_mut(..=clock);
         let due: Vec<_> =
-            slots.flat_map(|(_, slot)| slot.extract_if(.., |example| example.known_at <= clock)).collect();
+            intervals.flat_map(|(_, interval)| interval.extract_if(.., |example| example.known_at <= clock)).collect();
         due.into_iter().for_each(|example| self.add_known(example, positive));
-        self.waiting.extract_if(..=clock, |_, slot| slot.is_empty()).for_each(drop);
+        self.waiting.extract_if(..=clock, |_, interval| interval.is_empty()).for_each(drop);
         for known in &mut self.known {
             known.drain(..known.partition_point(|example| example.known_at < oldest));
         }

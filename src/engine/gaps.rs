@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::join::{NO_DEFAULT, Row};
+use super::row::{NO_DEFAULT, Row};
 use super::spill::Contents;
 use super::{Engine, Rules, Seconds};
 
@@ -21,21 +21,21 @@ impl Engine {
     /// does not cover get no default outcome.
     pub fn begin_outcomes_at(&mut self, first_outcome_at: Seconds) {
         self.publish();
-        let shortest_delay = self.board.read().delays.min() as Seconds;
+        let shortest_delay = self.window_store.read().delays.min() as Seconds;
         let covered_from = self.rules.outcomes_cover_from(self.first_prediction_at, first_outcome_at, shortest_delay);
         self.withhold_defaults(0..=covered_from.saturating_sub(1));
     }
 
     /// No wait that ends after this time gives the default outcome.
     pub fn heard_until(&self) -> Seconds {
-        self.join.terms.pairing.heard_until
+        self.join.context.join_rules.heard_until
     }
 
     /// Says up to when a quiet source of outcomes was heard, or with the latest time that none is quiet.
     pub fn hear_until(&mut self, time: Seconds) {
         self.publish();
-        let (before, wait) = (self.join.terms, self.rules.wait.unwrap_or(0));
-        let changes_after = std::mem::replace(&mut self.join.terms.pairing.heard_until, time).min(time);
+        let (before, wait) = (self.join.context, self.rules.wait.unwrap_or(0));
+        let changes_after = std::mem::replace(&mut self.join.context.join_rules.heard_until, time).min(time);
         // The detector has passed over those minutes, and would take their defaults for a burst.
         let keeps_labels = std::mem::take(&mut self.journal.keeps_labels);
         self.recount(before, |run| run.times.1.saturating_add(wait) > changes_after, |row| row);
@@ -54,7 +54,7 @@ impl Engine {
         self.join.flush(&mut self.journal);
         let overlaps = |run: &Contents| run.times.0.max(*times.start()) <= run.times.1.min(*times.end());
         let is_among = |row: &Row| row.has_prediction() && times.contains(&row.predicted_at);
-        self.recount(self.join.terms, overlaps, |row| {
+        self.recount(self.join.context, overlaps, |row| {
             if is_among(&row) { Row { flags: flags(row.flags), ..row } } else { row }
         });
     }

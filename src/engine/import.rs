@@ -2,8 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use super::join::{Join, NO_DEFAULT, Table};
-use super::journal::{Change, Journal};
+use super::change::Change;
+use super::join::{Join, Table};
+use super::journal::Journal;
+use super::row::NO_DEFAULT;
 use super::{Engine, Seconds};
 
 /// What is set aside while the files are read.
@@ -32,7 +34,7 @@ impl Engine {
             recount.journal.changes.clear();
         };
         self.revise_memory(&mut count_again);
-        self.revise_disk(self.join.terms, |_| true, count_again);
+        self.revise_disk(self.join.context, |_| true, count_again);
         self.minutes = recount.minutes;
 
         let import = Import { lost_until: self.join.lost_until.take(), imported: self.imported.clone() };
@@ -56,7 +58,7 @@ impl Engine {
         let Some(outcomes) = outcomes.filter(|_| self.rules.default_outcome.is_some()) else {
             return lost_until.into_iter().for_each(|until| self.withhold_defaults(first..=until));
         };
-        let shortest_delay = self.board.read().delays.min() as Seconds;
+        let shortest_delay = self.window_store.read().delays.min() as Seconds;
         let covered_from = self.rules.outcomes_cover_from(first, *outcomes.start(), shortest_delay);
         self.withhold_defaults(first..=covered_from.saturating_sub(1).min(lost_until.unwrap_or(Seconds::MAX)));
         let Some(lost_until) = lost_until else { return };

@@ -1,8 +1,8 @@
 //! Turns an event's names into numbers, and hands it to the join.
 
 use super::catalog::{ModelVersion, OTHER, checked_name};
-use super::join::{
-    Extras, NO_SOURCE, Outcome, OutcomeExtras, RETRACTION, Ranking, Row, UNOBSERVABLE, UNTIMED, WideRow,
+use super::row::{
+    Extras, NO_SOURCE, Outcome, OutcomeExtras, RETRACTION, Row, TopClasses, UNOBSERVABLE, UNTIMED, WideRow,
 };
 use super::score::Score;
 use super::tally::Tally;
@@ -28,11 +28,11 @@ impl Arrival {
 
 impl Engine {
     pub fn count_filtered(&mut self, stream: Stream) {
-        self.journal.ledger.of(stream).filtered += 1;
+        self.journal.event_counts.of(stream).filtered += 1;
     }
 
     pub fn count_rejected(&mut self, stream: Stream, reason: Reason) {
-        self.journal.ledger.of(stream).rejected[reason as usize] += 1;
+        self.journal.event_counts.of(stream).rejected[reason as usize] += 1;
     }
 
     /// Notes in the windows that they lack an event, and why.
@@ -49,6 +49,7 @@ impl Engine {
     }
 
     /// Takes an event in. The caller counts a rejection, as it does those of the decoder.
+    #[inline]
     pub fn offer(&mut self, event: &Event, arrival: Arrival) -> Result<(), Rejection> {
         self.rules.check_time(event.at, arrival, self.clock())?;
         let flags = if event.has_own_time { 0 } else { UNTIMED };
@@ -68,15 +69,15 @@ impl Engine {
                 .at(Part::Timestamp, "is before ids that have been forgotten, so the prediction may be a repeat"));
         }
         if event.id.is_none() && self.imported.iter().any(|times| times.contains(&event.at)) {
-            self.journal.ledger.of(Stream::Predictions).duplicate += 1;
+            self.journal.event_counts.of(Stream::Predictions).duplicate += 1;
             return Ok(());
         }
-        // Everything is checked before a version is added, so that a malformed event takes no place.
+        // Everything is checked before a version is added, so that a malformed event takes no slot.
         let version = match self.versions.find(prediction.model, prediction.version) {
             Some(number) => Ok(number),
             None => Err(ModelVersion::new(prediction.model, prediction.version)?),
         };
-        for (index, value) in prediction.segments[..self.segments.len()].iter().enumerate() {
+        for (index, value) in prediction.segments.iter().enumerate() {
             checked_name(value, Part::Segment(index))?;
         }
         let predicted = self.classes.number(prediction.class, Part::Prediction)?;
@@ -89,7 +90,7 @@ impl Engine {
         let row = Row {
             predicted,
             version: version.or_else(|name| self.add_version(name))?,
-            segments: if self.segments.is_empty() { row.segments } else { self.segment_places(prediction, event.at) },
+            segments: if self.segments.is_empty() { row.segments } else { self.segment_slots(prediction, event.at) },
             predicted_at: event.at,
             flags: if prediction.is_unobservable { flags | UNOBSERVABLE } else { flags },
             score,
@@ -110,7 +111,7 @@ impl Engine {
             return (Score::standing_for(labels), labels);
         }
         let numbers = prediction.ranking.iter().map_while(|class| self.classes.number(class, Part::Scores).ok());
-        (score, Ranking::of(numbers).0)
+        (score, TopClasses::of(numbers).0)
     }
 
     #[inline(always)]
@@ -124,18 +125,18 @@ impl Engine {
         Ok(())
     }
 
-    fn segment_places(&mut self, prediction: &Prediction, at: Seconds) -> [u8; MAX_SEGMENTS] {
-        let (mut places, counts_at) = (Row::EMPTY.segments, at.saturating_add(self.rules.wait.unwrap_or(0)));
-        for (index, value) in prediction.segments.into_iter().enumerate().take(self.segments.len()) {
-            places[index] = self.segments[index].find(value, counts_at).unwrap_or_else(|| {
-                self.place_changes();
+    fn segment_slots(&mut self, prediction: &Prediction, at: Seconds) -> [u8; MAX_SEGMENTS] {
+        let (mut slots, counts_at) = (Row::EMPTY.segments, at.saturating_add(self.rules.wait.unwrap_or(0)));
+        for (index, value) in prediction.segments.iter().enumerate() {
+            slots[index] = self.segments[index].find(value, counts_at).unwrap_or_else(|| {
+                self.resolve_segment_slots();
                 let stale_before = self.clock().saturating_sub(self.rules.reach());
-                let place = self.segments[index].add(value, counts_at, stale_before);
-                self.renamed |= place.is_some();
-                place.unwrap_or(OTHER)
+                let slot = self.segments[index].add(value, counts_at, stale_before);
+                self.renamed |= slot.is_some();
+                slot.unwrap_or(OTHER)
             });
         }
-        places
+        slots
     }
 
     #[cold]
@@ -146,8 +147,8 @@ impl Engine {
             return Ok(number);
         }
         self.renamed = true;
-        let holders = || self.join.spill.holders().chain([&self.journal.holders]);
-        let number = self.versions.add(name, |number| holders().any(|held| held.has_version(number)));
+        let references = || self.join.spill.references().chain([&self.journal.references]);
+        let number = self.versions.add(name, |number| references().any(|held| held.has_version(number)));
         number.ok_or(Reason::Limit.at(Part::Version, "finds no free number until older ids are forgotten"))
     }
 }

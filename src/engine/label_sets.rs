@@ -2,7 +2,8 @@
 //!
 //! A label's part is a pair of classes: the label itself on each side that has it, and `NONE` on the other.
 
-use super::journal::{Change, Detail, Fact, Journal};
+use super::change::{Change, Detail, Fact};
+use super::journal::Journal;
 use super::minutes::Label;
 
 /// The number of the class `NO_LABEL`. That of a label is its bit's position, plus one.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::Engine;
+use super::disk_fault::DiskFault;
 use super::spill::{Disk, DiskError, Limits, Merge, Merged, Spill};
-use super::trouble::Trouble;
 
 impl Engine {
     /// For a new engine, which would otherwise hold all its ids in memory.
@@ -27,15 +27,15 @@ impl Engine {
 
     /// Coarsens score bins while the windows take more than `allowed` gives for their bytes.
     pub fn fit_windows(&mut self, allowed: impl FnMut(usize) -> usize) {
-        if let Some(mut board) = self.board.try_write() {
-            board.fit(allowed);
+        if let Some(mut window_store) = self.window_store.try_write() {
+            window_store.fit(allowed);
         }
     }
 
     /// Work on the runs, if any is due, which thins them if they take over `disk_bytes`. The engine
     /// can be used meanwhile, and hands out no more until it has the result.
     pub fn next_merge(&mut self, disk_bytes: u64) -> Option<Merge> {
-        if self.trouble().is_some_and(Trouble::blocks_events) {
+        if self.disk_fault().is_some_and(DiskFault::blocks_events) {
             return None;
         }
         let limits = Limits { disk_bytes, memory_bytes: self.join.memory.allowance_bytes, keep: self.rules.keep() };
@@ -45,9 +45,9 @@ impl Engine {
     /// After a failure the runs are as they were. A lost file becomes the engine's trouble.
     pub fn finish_merge(&mut self, merged: Merged) -> Result<(), DiskError> {
         self.publish();
-        let merged = Some(merged).filter(|_| !self.trouble().is_some_and(Trouble::blocks_events));
+        let merged = Some(merged).filter(|_| !self.disk_fault().is_some_and(DiskFault::blocks_events));
         match self.join.spill.finish_merge(merged) {
-            Ok(thinned) => self.journal.ledger.forgotten_early += thinned,
+            Ok(thinned) => self.journal.event_counts.forgotten_early += thinned,
             Err(lost @ DiskError::Lost { .. }) => self.give_up(lost),
             Err(error) => return Err(error),
         }

@@ -1,28 +1,31 @@
 //! The join and the windows of one shard. No I/O, no clock of its own and no async.
 
 mod catalog;
+mod change;
 mod event;
 mod examples;
+mod future;
 mod gaps;
-mod holders;
+mod references;
 mod import;
 mod intake;
 mod join;
 mod journal;
 mod label_sets;
-mod ledger;
+mod event_counts;
 mod limits;
 mod minutes;
 mod publish;
 mod report;
 mod retire;
+mod row;
 mod rules;
 mod saved;
 mod score;
 mod spelling;
 mod spill;
 mod tally;
-mod trouble;
+mod disk_fault;
 mod windows;
 
 use std::ops::RangeInclusive;
@@ -30,22 +33,24 @@ use std::sync::Arc;
 
 pub use catalog::{Classes, MAX_CLASSES, MAX_NAME_BYTES, MAX_VERSIONS, ModelVersion, Name, TRUTH_WORDS};
 use catalog::{Segment, Versions};
+pub use disk_fault::DiskFault;
 pub use event::{
     Event, Id, MAX_AMOUNT, MAX_LABELS, MAX_SEGMENTS, MAX_SOURCES, MAX_WEIGHT, NO_LABEL, Part, Prediction, Reason,
     Rejection, Seconds, Skew, Skewed, Stream, TOP_CLASSES,
 };
+pub use event_counts::{EventCounts, StreamCounts};
 pub use examples::{Address, MAX_EXAMPLES};
+use future::FutureChanges;
 pub use import::Import;
 pub use intake::Arrival;
 pub use join::ROW_BYTES;
-use join::{Join, Pairing, Terms};
-use journal::{Ahead, Journal};
-pub use ledger::{Ledger, StreamLedger};
+use join::{Join, JoinContext, JoinRules};
+use journal::Journal;
 use minutes::Minutes;
 pub use minutes::{Batch, Chunk, Count, Measure, Minute, REPAIR, Sealed, Slice, Subject};
 use parking_lot::RwLock;
 pub use report::{
-    Blind, Counts, Mistake, Model, Rankings, Report, Selective, Shared, Summary, Unfair, is_unfair_share,
+    Counts, MissingLabels, Mistake, Model, Rankings, Report, Selective, Shared, Summary, Unfair, is_unfair_share,
 };
 pub use rules::{FUTURE_SLACK, OutcomeSource, Rules, Window, follow_source};
 pub use saved::{Saved, SavedFormat1, SavedRows};
@@ -53,9 +58,8 @@ pub use score::as_stored;
 pub use spelling::{bare_class, composed, from_exponent_form, unwrapped, without_zero_fraction};
 pub use spill::{Disk, DiskError, DiskFile, Merge, Merged};
 use tally::Tallies;
-pub use trouble::Trouble;
-use windows::Board;
-pub use windows::{Lifetime, SharedBoard};
+use windows::WindowStore;
+pub use windows::{Lifetime, SharedWindowStore};
 
 /// Rows that one step of expiry or of the clock may visit, which bounds pauses and the journal.
 const STEP_ROWS: usize = 500_000;
@@ -66,13 +70,13 @@ pub struct Engine {
     positive: Option<u16>,
     versions: Versions,
     segments: Vec<Segment>,
-    /// Whether a version or segment value has been added since the board last took the names.
+    /// Whether a version or segment value has been added since the window store last took the names.
     renamed: bool,
     join: Join,
     journal: Journal,
-    /// How many of the journal's changes have had their segment places resolved.
-    placed: usize,
-    ahead: Ahead,
+    /// How many of the journal's changes have had their segment slots resolved.
+    resolved: usize,
+    future: FutureChanges,
     tallies: Tallies,
     minutes: Minutes,
     first_prediction_at: Seconds,
@@ -82,7 +86,7 @@ pub struct Engine {
     former_ids_until: Seconds,
     /// The clock when unneeded names were last looked for.
     retired_at: Seconds,
-    board: SharedBoard,
+    window_store: SharedWindowStore,
 }
 
 impl Engine {
@@ -92,7 +96,7 @@ impl Engine {
 
     fn with_classes(classes: Classes, rules: Arc<Rules>, clock: Seconds) -> Self {
         let number = |name: &Option<String>| classes.find(name.as_ref()?);
-        let pairing = Pairing {
+        let join_rules = JoinRules {
             horizon: rules.horizon,
             wait: rules.wait,
             default_outcome: number(&rules.default_outcome),
@@ -105,23 +109,23 @@ impl Engine {
             versions: Versions::default(),
             segments: rules.segments.iter().map(|field| Segment::new(field, None)).collect(),
             renamed: true,
-            join: Join::new(Terms { pairing, clock }, &rules),
+            join: Join::new(JoinContext { join_rules, clock }, &rules),
             journal: Journal { has_label_sets: rules.multilabel, ..Journal::default() },
-            placed: 0,
-            ahead: Ahead::default(),
+            resolved: 0,
+            future: FutureChanges::default(),
             tallies: Tallies::default(),
             minutes: Minutes::default(),
             first_prediction_at: Seconds::MAX,
             imported: Vec::new(),
             former_ids_until: 0,
             retired_at: clock,
-            board: Arc::new(RwLock::new(Board::new(rules.clone(), clock))),
+            window_store: Arc::new(RwLock::new(WindowStore::new(rules.clone(), clock))),
             rules,
         }
     }
 
-    pub fn board(&self) -> SharedBoard {
-        self.board.clone()
+    pub fn window_store(&self) -> SharedWindowStore {
+        self.window_store.clone()
     }
 
     /// `Seconds::MAX` before the first.
@@ -130,7 +134,7 @@ impl Engine {
     }
 
     pub fn clock(&self) -> Seconds {
-        self.join.terms.clock
+        self.join.context.clock
     }
 
     /// Looking on disk may take a read.
@@ -164,8 +168,8 @@ impl Engine {
     /// Whether a prediction was ever accepted, or an outcome ever matched one.
     pub fn has_used(&self, stream: Stream) -> bool {
         match stream {
-            Stream::Predictions => self.journal.ledger.streams[stream as usize].accepted > 0,
-            Stream::Outcomes => !self.board.read().delays.is_empty(),
+            Stream::Predictions => self.journal.event_counts.streams[stream as usize].accepted > 0,
+            Stream::Outcomes => !self.window_store.read().delays.is_empty(),
         }
     }
 
@@ -177,7 +181,7 @@ impl Engine {
         }
         let steps = (self.join.due_by(clock) / STEP_ROWS + 1) as Seconds;
         for steps_left in (1..=steps).rev() {
-            self.join.advance(self.join.terms.clock + (clock - self.clock()) / steps_left, &mut self.journal);
+            self.join.advance(self.join.context.clock + (clock - self.clock()) / steps_left, &mut self.journal);
             self.try_publish();
         }
     }
@@ -185,14 +189,14 @@ impl Engine {
     /// Sets back a clock that followed a wrong time. What has left the windows stays gone.
     pub fn rewind(&mut self, clock: Seconds) {
         self.publish();
-        let before = self.join.terms;
-        self.join.terms.clock = clock;
+        let before = self.join.context;
+        self.join.context.clock = clock;
         self.join.expired_before = self.join.expired_before.min(clock.saturating_sub(self.rules.keep()));
-        // The board keeps its clock meanwhile, so each pair is taken back from the bucket that has it.
+        // The window store keeps its clock meanwhile, so each pair is taken back from the bucket that has it.
         let wait = self.rules.wait;
         self.recount(before, |run| wait.is_some_and(|wait| run.times.1.saturating_add(wait) > clock), |row| row);
         self.publish();
-        self.board.write().rewind(clock);
+        self.window_store.write().rewind(clock);
     }
 
     /// Forgets some of the ids whose time is up, now that both streams have been read up to
@@ -208,7 +212,7 @@ impl Engine {
         self.join.flush(&mut self.journal);
         let before = self.clock().saturating_sub(self.rules.keep());
         self.revise_disk(
-            self.join.terms,
+            self.join.context,
             |run| run.kept_from.0 < before,
             |join, table, journal| {
                 join.forget(table, before, journal);

@@ -54,24 +54,47 @@ impl Score {
 }
 
 /// Bins of any coarseness that never straddle a threshold, nor mix 0 or 1 with their neighbours.
-#[derive(Default)]
 pub struct Bins {
+    /// Rising, from the lowest score to `Score::NONE`.
     edges: Vec<Score>,
+    /// By a score's high bits, the position of the last edge that is below all such scores. It spares a search.
+    first_edges: Box<[u8; 1 << (u32::BITS - LOW_BITS)]>,
+}
+
+const LOW_BITS: u32 = 18;
+
+impl Default for Bins {
+    /// Without any edge.
+    fn default() -> Self {
+        Self::with_edges(Vec::new())
+    }
 }
 
 impl Bins {
     pub fn new(thresholds: &[f64]) -> Self {
         let ends = [ZERO, ZERO + 1, ONE, ONE + 1].map(Score);
-        let mut edges: Vec<_> = thresholds.iter().map(|&score| Score::new(score)).chain(ends).collect();
+        Self::with_edges(thresholds.iter().map(|&score| Score::new(score)).chain(ends).collect())
+    }
+
+    fn with_edges(mut edges: Vec<Score>) -> Self {
+        edges.extend([Score(0), Score::NONE]);
         edges.sort_unstable();
-        Self { edges }
+        let mut first_edges = Box::new([0; _]);
+        for (pair, position) in edges.windows(2).zip(0..=u8::MAX) {
+            let [from, to] = [pair[0], pair[1]].map(|edge| (edge.0 >> LOW_BITS) as usize + 1);
+            first_edges[from..to].fill(position);
+        }
+        Self { edges, first_edges }
     }
 
     /// The lowest score of the bin. Each step of `coarseness` merges neighbours two by two.
+    #[inline(always)]
     pub fn floor(&self, score: Score, coarseness: u8) -> Score {
-        let floor = Score(score.0 >> coarseness << coarseness);
-        let edges_below = &self.edges[..self.edges.partition_point(|&edge| edge <= score)];
-        edges_below.last().map_or(floor, |&edge| edge.max(floor))
+        let mut position = usize::from(self.first_edges[(score.0 >> LOW_BITS) as usize]);
+        while self.edges.get(position + 1).is_some_and(|&edge| edge <= score) {
+            position += 1;
+        }
+        self.edges[position].max(Score(score.0 >> coarseness << coarseness))
     }
 }
 

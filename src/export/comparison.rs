@@ -5,7 +5,7 @@ use clap::ValueEnum;
 use serde::Deserialize;
 
 use super::terminal::{count, grid, printable, share};
-use crate::compare::{Comparison, DEFAULT_MARGIN, Decision, Metric, Question};
+use crate::compare::{Comparison, Criterion, DEFAULT_MARGIN, Decision, Question};
 use crate::config::duration;
 use crate::engine::Rules;
 use crate::status::Monitor;
@@ -39,17 +39,17 @@ pub fn window(rules: &Rules, length: &str) -> Result<usize> {
     position.with_context(|| format!("the task has no window {length:?}; its windows are {}", names.join(", ")))
 }
 
-pub fn metric_name(metric: Metric) -> String {
+pub fn metric_name(metric: Criterion) -> String {
     metric.to_possible_value().map_or_else(String::new, |value| value.get_name().into())
 }
 
 /// An error is the caller's. What may pass with time is an inconclusive answer, so that polling goes on.
 pub fn answer(monitor: &Monitor, query: Query) -> Result<Comparison> {
     let task = monitor.task(Some(&*query.task).filter(|name| !name.is_empty())).map_err(|why| anyhow!(why))?;
-    let metrics = Vec::from_iter(Metric::value_variants().iter().copied().map(metric_name)).join(", ");
+    let metrics = Vec::from_iter(Criterion::value_variants().iter().copied().map(metric_name)).join(", ");
     let metric = match &*query.metric {
-        "" => Metric::default(),
-        name => Metric::from_str(name, true).ok().with_context(|| format!("the metric must be one of {metrics}"))?,
+        "" => Criterion::default(),
+        name => Criterion::from_str(name, true).ok().with_context(|| format!("the metric must be one of {metrics}"))?,
     };
     let margin = if query.margin.is_empty() { DEFAULT_MARGIN } else { query.margin.parse().unwrap_or(f64::NAN) };
     let (window, question) = (
@@ -65,7 +65,7 @@ pub fn answer(monitor: &Monitor, query: Query) -> Result<Comparison> {
 
 pub fn table(question: &Question, comparison: &Comparison) -> String {
     let ([baseline, candidate], metric) = (&question.names, metric_name(question.metric).replace('_', " "));
-    let is_cost = question.metric == Metric::Cost;
+    let is_cost = question.metric == Criterion::Cost;
     let signed = |value: Option<f64>| match value {
         None => "unbounded".into(),
         Some(value) if is_cost => format!("{:+.1}%", 100.0 * value),

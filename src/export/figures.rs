@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use super::Metric;
 use crate::detect::{Projection, Verdict};
-use crate::engine::{Blind, Counts, Model, Name, Report, as_stored};
-use crate::quality::{Average, Calibration, ClassCounts, Confusion, Ranking, ratio, weighted_wilson};
+use crate::engine::{Counts, MissingLabels, Model, Name, Report, as_stored};
+use crate::quality::{Average, Calibration, ClassCounts, Confusion, Ranking, ratio, shortest_decimal, weighted_wilson};
 
 /// A metric, and its value if it has one.
 pub type Figure = (Metric, Option<f64>);
@@ -34,7 +34,7 @@ pub struct Figures<'a> {
     costs: Ranking,
     projection: Option<Projection>,
     positive: Option<usize>,
-    blind_to: Option<Blind>,
+    missing: Option<MissingLabels>,
 }
 
 impl<'a> Figures<'a> {
@@ -82,27 +82,27 @@ impl<'a> Figures<'a> {
             costs: Ranking::default(),
             projection: verdict.and_then(|verdict| *verdict.projections.get(position)?),
             positive: report.positive(),
-            blind_to: report.blindness(model, position),
+            missing: report.missing_labels(model, position),
         }
     }
 
     /// Whether pairs of every kind are seen, which most figures need.
     pub fn is_whole(&self) -> bool {
-        self.blind_to.is_none()
+        self.missing.is_none()
     }
 
     pub fn is_fair(&self) -> bool {
-        self.blind_to != Some(Blind::All)
+        self.missing != Some(MissingLabels::All)
     }
 
     /// Whether the recall of this class is right.
     pub fn sees(&self, class: usize) -> bool {
-        self.blind_to.is_none_or(|blind| blind.spares(class))
+        self.missing.is_none_or(|missing| missing.spares(class))
     }
 
     /// Whether the precision of one class is right, for which a sample of other classes is not needed.
     fn sees_precision(&self) -> bool {
-        matches!(self.blind_to, None | Some(Blind::Unsampled))
+        matches!(self.missing, None | Some(MissingLabels::Unsampled))
     }
 
     /// Each segment value with its number of pairs, and their weighted matrix.
@@ -129,8 +129,8 @@ impl<'a> Figures<'a> {
         let average = self.positive.map_or(Average::Macro, Average::Only);
         let whole = |value: Option<f64>| value.filter(|_| self.is_whole());
         let precision = confusion.average(average, ClassCounts::precision);
-        let recall = match (self.positive, self.blind_to) {
-            (Some(class), _) | (None, Some(Blind::AllBut(class))) => {
+        let recall = match (self.positive, self.missing) {
+            (Some(class), _) | (None, Some(MissingLabels::AllBut(class))) => {
                 confusion.class(class).recall().filter(|_| self.sees(class))
             }
             (None, _) => whole(confusion.average(average, ClassCounts::recall)),
@@ -281,7 +281,7 @@ impl<'a> Figures<'a> {
 
     pub fn at_thresholds(&self, thresholds: &[f64]) -> Vec<(f64, ClassCounts, f64)> {
         let scored = &self.scored;
-        if scored.bins.is_empty() || self.blind_to == Some(Blind::Unsampled) {
+        if scored.bins.is_empty() || self.missing == Some(MissingLabels::Unsampled) {
             return Vec::new();
         }
         let negatives = scored.negatives;
@@ -293,6 +293,5 @@ impl<'a> Figures<'a> {
 /// Undoes the rounding of a stored score, so that 0.3 is shown as 0.3 and still flags a 0.3.
 pub fn as_written(score: f64) -> f64 {
     let scale = if (0.5..=1.0).contains(&score) { 1.0 - score } else { score.abs() };
-    let rounded = (0..16).filter_map(|digits| format!("{score:.digits$e}").parse::<f64>().ok());
-    rounded.into_iter().find(|rounded| (rounded - score).abs() <= scale * 2.5e-7).unwrap_or(score)
+    shortest_decimal(score, |decimal| (decimal - score).abs() <= scale * 2.5e-7)
 }

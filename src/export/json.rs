@@ -79,7 +79,7 @@ pub fn of_window(figures: &Figures) -> Value {
 }
 
 pub fn of_events(report: &Report) -> Value {
-    let streams = Stream::ALL.iter().zip(&report.ledger.streams).map(|(stream, counts)| {
+    let streams = Stream::ALL.iter().zip(&report.event_counts.streams).map(|(stream, counts)| {
         let totals = counts.results().into_iter().chain([("pending", counts.pending), ("unmatched", counts.unmatched)]);
         let mut all = object(totals.map(|(name, count)| (name, Some(count as f64))));
         let reasons = Reason::ALL

@@ -1,8 +1,8 @@
 //! Every metric, with its name and help text.
 
-/// What a metric describes, and so which labels it always has. Each scope has those of the next one too.
+/// What a metric describes, and so which labels it always has. Each level has those of the next one too.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Scope {
+pub enum Level {
     Window,
     Version,
     Task,
@@ -10,7 +10,7 @@ pub enum Scope {
 }
 
 macro_rules! metrics {
-    ($($scope:ident { $($metric:ident = $name:literal, $help:literal;)* })*) => {
+    ($($level:ident { $($metric:ident = $name:literal, $help:literal;)* })*) => {
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub enum Metric { $($($metric,)*)* }
 
@@ -26,8 +26,8 @@ macro_rules! metrics {
                 match self { $($(Self::$metric => $help,)*)* }
             }
 
-            pub fn scope(self) -> Scope {
-                match self { $($(Self::$metric => Scope::$scope,)*)* }
+            pub fn level(self) -> Level {
+                match self { $($(Self::$metric => Level::$level,)*)* }
             }
         }
     };

@@ -21,7 +21,7 @@ const BOUNDS: [(Metric, [Metric; 2]); 3] = [
 pub fn of_report(task: &str, report: &Report, verdicts: &Verdicts) -> String {
     let mut sections: Vec<String> =
         report.versions().flat_map(|(name, model)| of_model(task, report, name, model, verdicts.get(name))).collect();
-    let streams = Stream::ALL.iter().zip(&report.ledger.streams).map(|(stream, counts)| {
+    let streams = Stream::ALL.iter().zip(&report.event_counts.streams).map(|(stream, counts)| {
         let numbers = counts.results().map(|(_, events)| events).into_iter().chain([counts.pending + counts.unmatched]);
         once(stream.name().into()).chain(numbers.map(|events| count(events as f64))).collect()
     });

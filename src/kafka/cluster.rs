@@ -135,21 +135,14 @@ impl Cluster {
             (Code::TopicAuthorizationFailed, _) => {
                 anyhow!("Kafka denies access to the topic {topic:?}; grant Read on it")
             }
-            (_, Some((Code::Authentication, why))) => anyhow!(
-                "Kafka at {brokers} refused the login; check the sasl settings in kafka.properties ({})",
-                gist(&why)
-            ),
-            (_, Some((Code::SSL, why))) => anyhow!(
-                "TLS with Kafka at {brokers} failed; check the ssl settings in kafka.properties ({})",
-                gist(&why)
-            ),
-            (_, Some((_, why))) => anyhow!("cannot reach Kafka at {brokers} ({})", gist(&why)),
+            (_, Some((Code::Authentication, why))) => {
+                anyhow!("Kafka at {brokers} refused the login; check the sasl settings in kafka.properties ({why})")
+            }
+            (_, Some((Code::SSL, why))) => {
+                anyhow!("TLS with Kafka at {brokers} failed; check the ssl settings in kafka.properties ({why})")
+            }
+            (_, Some((_, why))) => anyhow!("cannot reach Kafka at {brokers} ({why})"),
             (code, None) => anyhow!("Kafka at {brokers} does not answer ({code})"),
         }
     }
-}
-
-/// Without the timings, which would make every repeat look new.
-fn gist(why: &str) -> &str {
-    why.split(" (after ").next().unwrap_or(why)
 }

@@ -45,7 +45,7 @@ pub fn look_up(
                 }
             }
             Item::End(_) | Item::OutOfRange => {}
-            Item::Trouble(why) => bail!("cannot read the topic {:?}: {why}", topic.name),
+            Item::Error(why) => bail!("cannot read the topic {:?}: {why}", topic.name),
         }
         reader.consumed(length);
         offsets.retain(|&offset| offset > reached);

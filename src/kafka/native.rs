@@ -25,8 +25,10 @@ impl Message {
         unsafe { &*self.0 }
     }
 
-    fn bytes(&self, start: *const c_void, length: usize) -> Option<&[u8]> {
-        // SAFETY: callers pass a pointer and a length that belong to this message.
+    /// # Safety
+    /// Unless `start` is null, `length` bytes from it must belong to this message.
+    unsafe fn bytes(&self, start: *const c_void, length: usize) -> Option<&[u8]> {
+        // SAFETY: the bytes live as long as the message does.
         (!start.is_null()).then(|| unsafe { slice::from_raw_parts(start.cast(), length) })
     }
 
@@ -45,11 +47,13 @@ impl Message {
 
     /// For a notice, its text.
     pub fn payload(&self) -> Option<&[u8]> {
-        self.bytes(self.fields().payload, self.fields().len)
+        // SAFETY: the pointer and the length are the message's own.
+        unsafe { self.bytes(self.fields().payload, self.fields().len) }
     }
 
     pub fn key(&self) -> Option<&[u8]> {
-        self.bytes(self.fields().key, self.fields().key_len)
+        // SAFETY: the pointer and the length are the message's own.
+        unsafe { self.bytes(self.fields().key, self.fields().key_len) }
     }
 
     /// Negative if the record has none.
@@ -168,13 +172,13 @@ impl<C: ConsumerContext> BatchConsumer<C> {
     }
 
     /// Takes the errors that concern no one partition, without waiting.
-    pub fn errors(&self) -> impl Iterator<Item = String> {
-        // SAFETY: the queue is valid, and any event has an error text, which is copied while it lives.
+    pub fn errors(&self) -> impl Iterator<Item = RDKafkaErrorCode> {
+        // SAFETY: the queue is valid, and any event has an error code, which is read while it lives.
         std::iter::from_fn(|| unsafe {
             let event = NonNull::new(c::rd_kafka_queue_poll(self.queues.events.0, 0))?.as_ptr();
-            let text = CStr::from_ptr(c::rd_kafka_event_error_string(event)).to_string_lossy().into();
+            let code = c::rd_kafka_event_error(event).into();
             c::rd_kafka_event_destroy(event);
-            Some(text)
+            Some(code)
         })
     }
 
@@ -272,29 +276,4 @@ pub fn set_token<C: ClientContext>(
         )
     };
     code == c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR
-}
-
-/// librdkafka allocates an object for each record, in memory that the worker's core has just freed,
-/// and waits for that core to give it up, for up to a quarter of all our CPU time. Such objects lie a
-/// steady stride apart, so each call asks for the memory of a later one. `build.rs` links this in.
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-#[unsafe(no_mangle)]
-extern "C" fn __wrap_calloc(count: usize, size: usize) -> *mut c_void {
-    const RECORD_BYTES: std::ops::Range<usize> = 200..512;
-    const RECORDS_AHEAD: usize = 6;
-    thread_local!(static PREVIOUS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) });
-    unsafe extern "C" {
-        safe fn mi_calloc(count: usize, size: usize) -> *mut c_void;
-    }
-
-    let block = mi_calloc(count, size);
-    if RECORD_BYTES.contains(&size) {
-        let stride = block.addr().wrapping_sub(PREVIOUS.replace(block.addr()));
-        let later = block.addr().wrapping_add(stride.wrapping_mul(RECORDS_AHEAD));
-        for line in (0..size + 63).step_by(64).map(|offset| later.wrapping_add(offset)) {
-            // SAFETY: a prefetch is a hint, which neither faults nor changes memory at any address.
-            unsafe { std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, readonly, preserves_flags)) }
-        }
-    }
-    block
 }

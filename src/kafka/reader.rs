@@ -34,7 +34,7 @@ pub enum Item<'a> {
     /// The offset to read next no longer exists, and the partition has stopped.
     OutOfRange,
     /// Comes again for as long as it lasts. Its partition may be -1.
-    Trouble(String),
+    Error(String),
 }
 
 impl Item<'_> {
@@ -171,7 +171,7 @@ impl Reader {
             self.next_batch();
         }
         if let Some(why) = &self.dropped_answer {
-            return Some((NO_PARTITION, Item::Trouble(why.clone())));
+            return Some((NO_PARTITION, Item::Error(why.clone())));
         }
         let rest = &self.native.batch()[self.done..];
         let first = rest.first()?;
@@ -183,12 +183,12 @@ impl Reader {
             ),
             Some(RDKafkaErrorCode::PartitionEOF) => Item::End(first.offset()),
             Some(RDKafkaErrorCode::AutoOffsetReset) => Item::OutOfRange,
-            Some(RDKafkaErrorCode::BadCompression) => Item::Trouble(format!(
+            Some(RDKafkaErrorCode::BadCompression) => Item::Error(format!(
                 "partition {} waits at offset {}, where a batch is damaged or too large to decompress; raise kafka.properties.\"receive.message.max.bytes\", or delete the records up to there",
                 first.partition(),
                 first.offset()
             )),
-            Some(_) => Item::Trouble(text()),
+            Some(_) => Item::Error(text()),
         };
         Some((first.partition(), item))
     }
@@ -211,7 +211,7 @@ impl Reader {
     fn next_batch(&mut self) {
         client::stay_logged_in(self.native.consumer().client());
         // The client would ask again and again, and no other client meets this error.
-        if self.native.errors().any(|why| why.contains("receive.message.max.bytes")) {
+        if self.native.errors().any(|code| code == RDKafkaErrorCode::BadMessage) {
             self.dropped_answer =
                 Some("a batch is too large to receive; raise kafka.properties.\"receive.message.max.bytes\"".into());
         }

@@ -61,7 +61,7 @@ pub fn sample(
                 messages.last().is_some_and(|last| last.offset() + 1 >= end)
             }
             Item::End(_) | Item::OutOfRange => true,
-            Item::Trouble(why) => anyhow::bail!("cannot read the topic {:?}: {why}", topic.name),
+            Item::Error(why) => anyhow::bail!("cannot read the topic {:?}: {why}", topic.name),
         };
         let length = item.messages();
         reader.consumed(length);

@@ -39,3 +39,11 @@ pub fn shortfall(part: [f64; 2], whole: [f64; 2]) -> f64 {
     let term = |counts: [f64; 2]| log_likelihood_ratio(share(counts), share(whole), counts[0] + counts[1]);
     (term(part) + term([whole[0] - part[0], whole[1] - part[1]])).copysign(share(whole) - share(part))
 }
+
+/// The number with the fewest decimal places that `is_near` enough, or else `value` itself.
+#[inline]
+pub fn shortest_decimal(value: f64, is_near: impl Fn(f64) -> bool) -> f64 {
+    // Powers of ten are exact up to 1e22, so the division gives the float that the decimal would be parsed as.
+    let scales = std::iter::successors(Some(1.0), |scale| Some(scale * 10.0)).take(23);
+    scales.map(|scale| (value * scale).round() / scale).find(|&decimal| is_near(decimal)).unwrap_or(value)
+}

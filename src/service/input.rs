@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use super::TaskContext;
-use super::notices::{Rejections, Trouble};
+use super::notices::{RecurringFault, Rejections};
 use super::pacer::{Pacer, may_read};
 use super::shard::Shard;
 use crate::decode::Decoder;
@@ -16,7 +16,7 @@ use crate::kafka::{Item, Reader, Topology};
 
 const RETRY: Duration = Duration::from_secs(1);
 /// A partition that cannot be read says so again sooner than this.
-const TROUBLE_LASTS: Duration = Duration::from_secs(40);
+const FAULT_LASTS: Duration = Duration::from_secs(40);
 /// Working out the backlog visits every partition, which is too much for every few records.
 const BACKLOG_EVERY: usize = 512;
 
@@ -31,7 +31,7 @@ pub struct Input {
     /// Set while a record waits for the schema registry or the disk.
     held_until: Option<Instant>,
     failed_at: Option<Instant>,
-    trouble: Trouble,
+    fault: RecurringFault,
 }
 
 impl Input {
@@ -52,14 +52,14 @@ impl Input {
             pacer: Pacer::default(),
             held_until: None,
             failed_at: None,
-            trouble: Trouble::default(),
+            fault: RecurringFault::default(),
         })
     }
 
     pub fn obstacle(&self) -> Option<String> {
-        self.trouble
+        self.fault
             .message()
-            .filter(|_| self.held_until.is_some() || self.failed_at.is_some_and(|at| at.elapsed() < TROUBLE_LASTS))
+            .filter(|_| self.held_until.is_some() || self.failed_at.is_some_and(|at| at.elapsed() < FAULT_LASTS))
     }
 
     /// Reads a little, unless this topic is ahead of the others. False if there was nothing to do.
@@ -85,7 +85,7 @@ impl Input {
             anyhow::Ok(messages > 0)
         };
         read().unwrap_or_else(|error| {
-            self.trouble.report(&self.context.task().name, format!("{error:#}"));
+            self.fault.report(&self.context.task().name, format!("{error:#}"));
             true
         })
     }
@@ -107,7 +107,7 @@ impl Input {
                 if std::mem::replace(&mut self.held_until, outcome.is_err().then(|| Instant::now() + RETRY)).is_some()
                     && outcome.is_ok()
                 {
-                    self.trouble.clear(&self.context.task().name, "reading goes on");
+                    self.fault.clear(&self.context.task().name, "reading goes on");
                 }
                 outcome?;
                 let cursor = *shard.counter.cursor(topic, partition);
@@ -125,7 +125,7 @@ impl Input {
                 self.reader.consumed(length);
                 shard.out_of_range(topic, &mut self.reader, partition)?;
             }
-            (Item::Trouble(why), _) => {
+            (Item::Error(why), _) => {
                 self.reader.consumed(length);
                 self.failed_at = Some(Instant::now());
                 bail!("cannot read the topic {:?}: {why}", self.reader.topic);

@@ -26,7 +26,7 @@ impl Merger {
     }
 
     pub fn tend(&mut self, engine: &mut Engine) -> Result<()> {
-        if engine.trouble().is_some() && self.retried_at.elapsed() >= RETRY {
+        if engine.disk_fault().is_some() && self.retried_at.elapsed() >= RETRY {
             engine.retry();
             self.retried_at = Instant::now();
         }
@@ -48,6 +48,6 @@ impl Merger {
     /// What is wrong with the disk, if anything.
     pub fn fault(&self, engine: &Engine) -> Option<String> {
         let of_merge = || self.failure.as_ref().map(|(why, _)| why.clone());
-        engine.trouble().map(|trouble| trouble.error.to_string()).or_else(of_merge)
+        engine.disk_fault().map(|fault| fault.error.to_string()).or_else(of_merge)
     }
 }

@@ -3,7 +3,7 @@
 mod audit;
 mod budget;
 pub mod counter;
-mod crew;
+mod pool;
 mod http;
 mod input;
 mod lead;

@@ -9,23 +9,23 @@ use crate::diagnosis::RejectionNote;
 use crate::engine::{Rejection, Stream};
 use crate::status::TaskStatus;
 
-const REPEAT_TROUBLE_AFTER: Duration = Duration::from_secs(60);
+const REPEAT_FAULT_AFTER: Duration = Duration::from_secs(60);
 const REPEAT_REJECTION_AFTER: Duration = Duration::from_secs(10);
 
-/// Something that keeps failing until it mends.
+/// Something that keeps failing until it fixes.
 #[derive(Default)]
-pub struct Trouble {
+pub struct RecurringFault {
     said: Option<(String, Instant)>,
 }
 
-impl Trouble {
+impl RecurringFault {
     pub fn report(&mut self, task: &str, message: String) {
         // Details that differ at each attempt, such as timings, come late in a message.
         let gist = |message: &str| message.chars().take(40).collect::<String>();
         let repeat = self
             .said
             .as_ref()
-            .is_some_and(|(said, at)| gist(said) == gist(&message) && at.elapsed() < REPEAT_TROUBLE_AFTER);
+            .is_some_and(|(said, at)| gist(said) == gist(&message) && at.elapsed() < REPEAT_FAULT_AFTER);
         if !repeat {
             tracing::warn!(task, "{}; retrying", crate::export::terminal::printable(&message));
             self.said = Some((message, Instant::now()));

@@ -39,7 +39,7 @@ pub fn restore(
         Restored::State(state) => Ok(Some(*state)),
         Restored::Nothing => Ok(None),
         Restored::Incomplete { has_imports: false, .. } if kafka_holds_everything(topology, readers)? => Ok(None),
-        Restored::Incomplete { cause, .. } => Err(archive.unfit(cause, Restored::INCOMPLETE_MEND)),
+        Restored::Incomplete { cause, .. } => Err(archive.unusable(cause, Restored::INCOMPLETE_FIX)),
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::task::{self, PreparedTask, RunningTask};
 use super::{Running, resume};
-use crate::checkpoint::{Archive, Unfit};
+use crate::checkpoint::{Archive, UnusableState};
 use crate::config::{Config, Task};
 use crate::export::terminal::printable;
 use crate::status::Monitor;
@@ -77,13 +77,13 @@ impl Running {
     }
 }
 
-/// Fails for a change that would stop the task. A store that cannot be read may mend, and is no reason.
+/// Fails for a change that would stop the task. A store that cannot be read may fix, and is no reason.
 fn check_stored_state(prepared: &PreparedTask) -> Result<()> {
     let (context, task) = (&prepared.context, prepared.context.task());
     let (archive, topology) =
         (Archive::new(context.store.clone(), task.co_partitioned.then_some(0)), resume::unknown_topology(task));
     match archive.check(|header| resume::judge(task, &topology, header)) {
-        Err(error) if error.is::<Unfit>() => Err(error),
+        Err(error) if error.is::<UnusableState>() => Err(error),
         _ => Ok(()),
     }
 }

@@ -13,10 +13,10 @@ const SHARE: u32 = 400;
 const LONGEST_INTERVAL: Duration = Duration::from_secs(120);
 
 pub fn log_diagnoses(monitors: &Monitors) -> ! {
-    let (mut standing, mut interval) = (BTreeSet::new(), SHORTEST_INTERVAL);
+    let (mut current, mut interval) = (BTreeSet::new(), SHORTEST_INTERVAL);
     loop {
         std::thread::sleep(interval);
-        let (began, earlier) = (Instant::now(), std::mem::take(&mut standing));
+        let (began, earlier) = (Instant::now(), std::mem::take(&mut current));
         let monitor = monitors.borrow().clone();
         for task in &monitor.tasks {
             let view = task.view();
@@ -26,7 +26,7 @@ pub fn log_diagnoses(monitors: &Monitors) -> ! {
                     let text = diagnosis.explain(view.task, Advice::Keys);
                     tracing::warn!(task = view.task.name, "{}", printable(&text));
                 }
-                standing.insert(subject);
+                current.insert(subject);
             }
         }
         interval = (began.elapsed() * SHARE).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL);

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::checkpoint::{Header, Verdict};
+use crate::checkpoint::{Compatibility, Header};
 use crate::config::{ScoreOf, Source, Task, TimeFormat, key_of};
 use crate::engine::{Engine, Seconds};
 use crate::kafka::{Reader, Topic, Topology};
@@ -60,9 +60,9 @@ pub fn unknown_topology(task: &Task) -> Topology {
     Topology { cluster: String::new(), topics: topics.collect() }
 }
 
-pub const FOREIGN_MEND: &str = "Point streameval at the cluster and topics that it was reading";
+pub const FOREIGN_FIX: &str = "Point streameval at the cluster and topics that it was reading";
 
-pub fn judge(task: &Task, topology: &Topology, header: &Header) -> Verdict {
+pub fn judge(task: &Task, topology: &Topology, header: &Header) -> Compatibility {
     let progress = &header.progress;
     let changed = header.engine.conflict(&task.rules).or_else(|| match progress.topics.first() {
         Some(topic) if topic.name != task.predictions.topic => {
@@ -72,17 +72,17 @@ pub fn judge(task: &Task, topology: &Topology, header: &Header) -> Verdict {
             .then(|| format!("its ids were made from `{}`", progress.id_fields.join("`, `"))),
     });
     match foreign(progress, topology)
-        .map(|cause| (cause, FOREIGN_MEND))
+        .map(|cause| (cause, FOREIGN_FIX))
         .or(changed.map(|cause| (cause, "Undo that change")))
     {
-        None => Verdict::Restore,
-        Some(_) if !header.engine.has_predictions() => Verdict::Ignore,
-        Some((cause, mend)) => Verdict::Refuse { cause, mend },
+        None => Compatibility::Restore,
+        Some(_) if !header.engine.has_predictions() => Compatibility::Ignore,
+        Some((cause, fix)) => Compatibility::Refuse { cause, fix },
     }
 }
 
 /// Fits stored progress, or none, to the task's topics. A topic that has been of no use so far
-/// is read again if its settings have changed, since the change is most likely the mend.
+/// is read again if its settings have changed, since the change is most likely the fix.
 pub fn adapt(mut progress: Progress, task: &Task, topology: &Topology, engine: &Engine) -> Progress {
     progress.fit_sources(task, engine.clock());
     let topics = task.topics().into_iter().zip(&topology.topics).map(|((_, sources), topic)| {

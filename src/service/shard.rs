@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 
 use super::audit::{Audit, Outcome};
 use super::budget::Claim;
-use super::counter::{Counter, Logged};
+use super::counter::{Counter, KafkaRecord};
 use super::merger::Merger;
 use super::notices::{Address, Rejections};
 use super::saver::Saver;
@@ -40,7 +40,7 @@ pub struct Shard {
     audited: BTreeMap<(u8, i32), i64>,
 }
 
-impl Logged for Record<'_> {
+impl KafkaRecord for Record<'_> {
     fn offset(&self) -> i64 {
         self.offset()
     }
@@ -271,7 +271,7 @@ impl Shard {
         };
         let held_for = sources[1..].iter().map(|source| source.watermark.held_for()).max();
         ShardStatus {
-            board: counter.engine.board(),
+            window_store: counter.engine.window_store(),
             minutes,
             memory_bytes: counter.engine.memory_bytes(),
             disk_bytes: counter.engine.disk_bytes(),

@@ -9,10 +9,10 @@ use anyhow::{Result, anyhow};
 
 use super::TaskContext;
 use super::audit::{self, Audit};
-use super::crew::Crew;
 use super::lead;
-use super::notices::Trouble;
-use super::worker::{Command, News};
+use super::notices::RecurringFault;
+use super::pool::WorkerPool;
+use super::worker::{Command, WorkerEvent};
 use crate::kafka::{Group, MissingTopics, Rebalance, Topology};
 
 const POLL: Duration = Duration::from_millis(250);
@@ -27,10 +27,10 @@ const DOUBT_AFTER_FREEZE: Duration = Duration::from_secs(4);
 pub struct Supervisor {
     context: Arc<TaskContext>,
     group: Group,
-    crew: Crew,
+    pool: WorkerPool,
     topology: Option<Topology>,
     probe_at: Instant,
-    kafka: Trouble,
+    kafka: RecurringFault,
     owned: BTreeSet<u32>,
     releasing: BTreeSet<u32>,
     /// Since when the group has been waiting for `releasing`.
@@ -41,7 +41,7 @@ pub struct Supervisor {
     thawed_at: Option<Instant>,
     audit: Option<JoinHandle<Result<Audit>>>,
     last_audit: Option<Arc<Audit>>,
-    auditing: Trouble,
+    auditing: RecurringFault,
     audit_at: Instant,
 }
 
@@ -50,11 +50,11 @@ impl Supervisor {
         let (kafka, now) = (&context.config.kafka, Instant::now());
         Ok(Self {
             group: Group::new(kafka, &kafka.group_of(&context.task().name))?,
-            crew: Crew::new(context.clone()),
+            pool: WorkerPool::new(context.clone()),
             context,
             topology: None,
             probe_at: now,
-            kafka: Trouble::default(),
+            kafka: RecurringFault::default(),
             owned: BTreeSet::new(),
             releasing: BTreeSet::new(),
             handover: None,
@@ -63,14 +63,14 @@ impl Supervisor {
             thawed_at: None,
             audit: None,
             last_audit: None,
-            auditing: Trouble::default(),
+            auditing: RecurringFault::default(),
             audit_at: now,
         })
     }
 
     /// Returns once the service is stopping and every shard has been saved.
     pub fn run(&mut self) -> Result<()> {
-        let _lead = lead::start(self.context.clone(), self.crew.news_sender.clone())?;
+        let _lead = lead::start(self.context.clone(), self.pool.event_sender.clone())?;
         loop {
             let stopping = self.context.is_stopping();
             if stopping {
@@ -86,11 +86,11 @@ impl Supervisor {
             if let Some(rebalance) = self.group.poll(if waiting { POLL_WHILE_WAITING } else { POLL }) {
                 self.rebalance(rebalance)?;
             }
-            while let Ok(news) = self.crew.news.try_recv() {
-                match news {
-                    News::Saved(offsets) => self.group.commit(&offsets),
-                    News::Released(shard) => drop(self.releasing.remove(&shard)),
-                    News::Fatal(error) => return Err(error),
+            while let Ok(events) = self.pool.events.try_recv() {
+                match events {
+                    WorkerEvent::Saved(offsets) => self.group.commit(&offsets),
+                    WorkerEvent::Released(shard) => drop(self.releasing.remove(&shard)),
+                    WorkerEvent::Fatal(error) => return Err(error),
                 }
             }
             if self.releasing.is_empty() || self.handover.is_some_and(|since| since.elapsed() > HANDOVER_LIMIT) {
@@ -151,7 +151,7 @@ impl Supervisor {
         if self.topology.as_ref() != Some(&topology) {
             self.context.monitor.status.lock().shard_count =
                 Some(if task.co_partitioned { first.partitions } else { 1 });
-            self.crew.tell_all(|| Command::Topology(topology.clone()));
+            self.pool.tell_all(|| Command::Topology(topology.clone()));
             self.topology = Some(topology);
         }
         Ok(())
@@ -180,7 +180,7 @@ impl Supervisor {
                 }
                 status.joined = true;
                 for &shard in &new {
-                    self.topology.iter().try_for_each(|topology| self.crew.own(shard, topology))?;
+                    self.topology.iter().try_for_each(|topology| self.pool.own(shard, topology))?;
                 }
                 self.owned.extend(new);
                 self.share_audit();
@@ -207,7 +207,7 @@ impl Supervisor {
             self.context.monitor.status.lock().shards.remove(&shard);
             self.owned.remove(&shard);
             self.releasing.insert(shard);
-            self.crew.release(shard);
+            self.pool.release(shard);
         }
     }
 
@@ -230,7 +230,7 @@ impl Supervisor {
     }
 
     fn share_audit(&self) {
-        self.last_audit.iter().for_each(|audit| self.crew.tell_all(|| Command::Audit(audit.clone())));
+        self.last_audit.iter().for_each(|audit| self.pool.tell_all(|| Command::Audit(audit.clone())));
     }
 
     fn audit(&mut self) {

@@ -9,16 +9,16 @@ use anyhow::Result;
 
 use super::audit::{self, Audit};
 use super::input::Input;
-use super::notices::{Rejections, Trouble};
+use super::notices::{RecurringFault, Rejections};
 use super::shard::Shard;
 use super::{Offsets, TaskContext, host_time, resume};
-use crate::checkpoint::{Archive, Unfit};
+use crate::checkpoint::{Archive, UnusableState};
 use crate::engine::DiskError;
 use crate::kafka::{Reader, Topology};
 
 /// How often a busy worker moves the clock and shows its counts.
 const TICK: Duration = Duration::from_millis(10);
-const CHORES: Duration = Duration::from_millis(250);
+const HOUSEKEEPING: Duration = Duration::from_millis(250);
 const RETRY: Duration = Duration::from_secs(1);
 
 pub enum Command {
@@ -29,7 +29,7 @@ pub enum Command {
     Audit(Arc<Audit>),
 }
 
-pub enum News {
+pub enum WorkerEvent {
     Saved(Offsets),
     Released(u32),
     Fatal(anyhow::Error),
@@ -37,7 +37,7 @@ pub enum News {
 
 pub struct Worker {
     context: Arc<TaskContext>,
-    news: Sender<News>,
+    events: Sender<WorkerEvent>,
     inputs: Vec<Input>,
     topology: Topology,
     unrestored: BTreeSet<u32>,
@@ -47,21 +47,21 @@ pub struct Worker {
     audit: Option<Arc<Audit>>,
     retry_at: Instant,
     rejections: Rejections,
-    starting: Trouble,
-    saving: Trouble,
-    spilling: Trouble,
+    starting: RecurringFault,
+    saving: RecurringFault,
+    spilling: RecurringFault,
     /// Whether the obstacle on show is this worker's to take down.
     has_obstacle: bool,
 }
 
 impl Worker {
-    pub fn new(context: Arc<TaskContext>, topology: Topology, news: Sender<News>) -> Result<Self> {
+    pub fn new(context: Arc<TaskContext>, topology: Topology, events: Sender<WorkerEvent>) -> Result<Self> {
         Ok(Self {
             inputs: (0..topology.topics.len())
                 .map(|topic| Input::new(&context, &topology, topic))
                 .collect::<Result<_>>()?,
             context,
-            news,
+            events,
             topology,
             unrestored: BTreeSet::new(),
             shards: BTreeMap::new(),
@@ -69,9 +69,9 @@ impl Worker {
             audit: None,
             retry_at: Instant::now(),
             rejections: Rejections::default(),
-            starting: Trouble::default(),
-            saving: Trouble::default(),
-            spilling: Trouble::default(),
+            starting: RecurringFault::default(),
+            saving: RecurringFault::default(),
+            spilling: RecurringFault::default(),
             has_obstacle: false,
         })
     }
@@ -83,7 +83,7 @@ impl Worker {
             let mut commanded = false;
             loop {
                 match commands.try_recv() {
-                    Ok(command) => self.obey(command)?,
+                    Ok(command) => self.handle(command)?,
                     Err(TryRecvError::Empty) => break,
                     Err(TryRecvError::Disconnected) => return Ok(()),
                 }
@@ -98,8 +98,8 @@ impl Worker {
             }
             self.shards.values_mut().try_for_each(Shard::tend_disk)?;
             let (shown, became_ready) = self.tick();
-            if commanded || became_ready || !self.leaving.is_empty() || tidied.elapsed() >= CHORES {
-                self.chores()?;
+            if commanded || became_ready || !self.leaving.is_empty() || tidied.elapsed() >= HOUSEKEEPING {
+                self.housekeeping()?;
                 tidied = Instant::now();
             } else if self.is_writing() {
                 self.save_shards();
@@ -107,7 +107,7 @@ impl Worker {
             ticked = Instant::now();
             if !busy && !self.is_writing() {
                 std::thread::park_timeout(if shown && self.leaving.is_empty() {
-                    until_next_chores()
+                    until_next_housekeeping()
                 } else {
                     TICK / 2
                 });
@@ -115,13 +115,13 @@ impl Worker {
         }
     }
 
-    fn obey(&mut self, command: Command) -> Result<()> {
+    fn handle(&mut self, command: Command) -> Result<()> {
         match command {
             Command::Topology(topology) => {
                 if let Some(cause) =
                     self.shards.values().find_map(|shard| resume::foreign(&shard.counter.progress, &topology))
                 {
-                    return Err(Archive::new(self.context.store.clone(), None).unfit(cause, resume::FOREIGN_MEND));
+                    return Err(Archive::new(self.context.store.clone(), None).unusable(cause, resume::FOREIGN_FIX));
                 }
                 self.shards.values_mut().for_each(|shard| resume::learn_ids(&mut shard.counter.progress, &topology));
                 self.topology = topology;
@@ -130,7 +130,7 @@ impl Worker {
             Command::Release(number) => {
                 self.unrestored.remove(&number);
                 let Some(mut shard) = self.shards.remove(&number) else {
-                    self.news.send(News::Released(number)).ok();
+                    self.events.send(WorkerEvent::Released(number)).ok();
                     return Ok(());
                 };
                 self.inputs
@@ -176,13 +176,13 @@ impl Worker {
         (shown, became_ready)
     }
 
-    fn chores(&mut self) -> Result<()> {
+    fn housekeeping(&mut self) -> Result<()> {
         let context = self.context.clone();
         self.report_disks()?;
         if self.retry_at <= Instant::now() {
             match self.start_shards() {
                 Ok(()) => self.starting.clear(&context.task().name, "started after all"),
-                Err(error) if error.is::<Unfit>() => return Err(error),
+                Err(error) if error.is::<UnusableState>() => return Err(error),
                 Err(error) => {
                     self.starting.report(&context.task().name, format!("{error:#}"));
                     self.retry_at = Instant::now() + RETRY;
@@ -208,9 +208,9 @@ impl Worker {
             Some(fault) => self.spilling.report(name, fault),
             None => self.spilling.clear(name, "ids are on disk again"),
         }
-        let is_broken = |shard: &Shard| shard.counter.engine.trouble().is_some_and(|trouble| trouble.is_lasting);
+        let is_broken = |shard: &Shard| shard.counter.engine.disk_fault().is_some_and(|fault| fault.is_lasting);
         for (number, mut shard) in self.shards.extract_if(.., |_, shard| is_broken(shard)) {
-            if let Some(DiskError::Lost { file, .. }) = shard.counter.engine.trouble().map(|trouble| &trouble.error) {
+            if let Some(DiskError::Lost { file, .. }) = shard.counter.engine.disk_fault().map(|fault| &fault.error) {
                 self.context.lost_files.lock().push(file.clone());
             }
             tracing::error!(
@@ -286,14 +286,14 @@ impl Worker {
             {
                 outcomes.extend(shard.saver.begin(&shard.counter.progress, &mut shard.counter.engine).err().map(Err));
             }
-            released.extend((!shard.saver.is_busy()).then_some(News::Released(*number)));
+            released.extend((!shard.saver.is_busy()).then_some(WorkerEvent::Released(*number)));
             shard.saver.is_busy()
         });
         for outcome in outcomes {
             match outcome {
                 Ok(offsets) => {
                     self.saving.clear(name, "checkpoints are being written again");
-                    self.news.send(News::Saved(offsets)).ok();
+                    self.events.send(WorkerEvent::Saved(offsets)).ok();
                 }
                 Err(error) => {
                     self.saving.report(name, format!("{error:#}"));
@@ -301,28 +301,28 @@ impl Worker {
                 }
             }
         }
-        released.into_iter().for_each(|news| drop(self.news.send(news)));
+        released.into_iter().for_each(|events| drop(self.events.send(events)));
     }
 
     fn show_status(&mut self) {
         let shards: Vec<_> = self.shards.iter_mut().map(|(&number, shard)| (number, shard.status())).collect();
-        let trouble = self.starting.message().or_else(|| self.inputs.iter().find_map(Input::obstacle));
+        let fault = self.starting.message().or_else(|| self.inputs.iter().find_map(Input::obstacle));
 
         let mut status = self.context.monitor.status.lock();
         for (number, shard) in shards {
             // The supervisor decides what is owned; a shard that it has taken away stays away.
             status.shards.entry(number).and_modify(|owned| *owned = Some(shard));
         }
-        if trouble.is_some() || self.has_obstacle {
-            self.has_obstacle = trouble.is_some();
-            status.worker_obstacle = trouble;
+        if fault.is_some() || self.has_obstacle {
+            self.has_obstacle = fault.is_some();
+            status.worker_obstacle = fault;
         }
         self.rejections.move_to(&mut status);
     }
 }
 
 /// Lined up with the wall clock, so that a new second shows at once.
-fn until_next_chores() -> Duration {
+fn until_next_housekeeping() -> Duration {
     let into_second = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().subsec_nanos();
-    CHORES - Duration::from_nanos(u64::from(into_second) % CHORES.as_nanos() as u64)
+    HOUSEKEEPING - Duration::from_nanos(u64::from(into_second) % HOUSEKEEPING.as_nanos() as u64)
 }

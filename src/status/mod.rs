@@ -70,11 +70,11 @@ impl TaskMonitor {
     /// With only the versions that are `wanted`, which costs less.
     pub fn view_of(&self, wanted: &dyn Fn(&ModelVersion) -> bool) -> View<'_> {
         let status = self.leased_status();
-        let boards: Vec<_> = status.restored().map(|shard| shard.board.clone()).collect();
+        let window_stores: Vec<_> = status.restored().map(|shard| shard.window_store.clone()).collect();
         let others: Vec<_> = status.others().map(|shard| shard.summary.clone()).collect();
-        let report = (!boards.is_empty()).then(|| match status.is_complete() && !status.has_misplaced_ids() {
-            true => Report::of_versions(&self.task.rules, &boards, &others, wanted),
-            false => Report::of_accounts(&self.task.rules, &boards),
+        let report = (!window_stores.is_empty()).then(|| match status.is_complete() && !status.has_misplaced_ids() {
+            true => Report::of_versions(&self.task.rules, &window_stores, &others, wanted),
+            false => Report::of_event_counts(&self.task.rules, &window_stores),
         });
         View { task: &self.task, status, report }
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::detect::{ShardMinutes, Transition, Verdicts};
 use crate::diagnosis::RejectionNotes;
-use crate::engine::{Minute, Seconds, SharedBoard, Summary};
+use crate::engine::{Minute, Seconds, SharedWindowStore, Summary};
 
 #[derive(Clone, Default)]
 pub struct TaskStatus {
@@ -65,7 +65,7 @@ pub struct RemoteShard {
 
 #[derive(Clone)]
 pub struct ShardStatus {
-    pub board: SharedBoard,
+    pub window_store: SharedWindowStore,
     pub minutes: [ShardMinutes; 2],
     pub memory_bytes: usize,
     pub disk_bytes: u64,

@@ -6,7 +6,7 @@ use crate::support::service::{Service, command};
 use crate::support::{http, now};
 
 #[test]
-fn check_names_each_likely_mistake_with_its_mend_and_touches_nothing() {
+fn check_names_each_likely_mistake_with_its_fix_and_touches_nothing() {
     let world = World::new(2, 1);
     let (producer, start) = (world.broker.producer(&[]), now());
     for id in 0..3000 {

@@ -136,7 +136,7 @@ fn a_batch_over_the_users_limit_is_named_and_otherwise_read() {
         let limits =
             "[kafka.properties]\nmessage.max.bytes = 1000\nfetch.max.bytes = 1000\nreceive.message.max.bytes = 200000";
         let why = next(&mut reader(&world.broker.address, limits, topic, 1), |_, item| match item {
-            Item::Trouble(why) => why.clone(),
+            Item::Error(why) => why.clone(),
             _ => panic!("{topic}: expected trouble"),
         });
         assert!(why.contains("raise kafka.properties.\"receive.message.max.bytes\""), "{why}");

@@ -203,7 +203,7 @@ fn missing_state_is_rebuilt_aloud_and_foreign_state_is_refused() {
 }
 
 #[test]
-fn mending_a_wrong_path_reads_the_topic_again() {
+fn fixing_a_wrong_path_reads_the_topic_again() {
     let mut world = World::new(1, 1);
     world.send_new(200);
     let service = Service::start(&world.config("outcomes.outcome = 'label'"));

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use serde_json::Value;
-use streameval::compare::{Decision, Metric, Question};
+use streameval::compare::{Criterion, Decision, Question};
 use streameval::engine::Report;
 
 use crate::eval::run;
@@ -103,8 +103,8 @@ fn canary(settings: &str, mut case: impl FnMut(&mut Rng, u32, u32) -> (bool, u32
         }
     }
     pipeline.engine.publish();
-    let question = Question { names: ["m".into(), "m/v2".into()], metric: Metric::Recall, margin: 0.03 };
-    question.answer(&Report::of(&pipeline.task.rules, &[pipeline.engine.board()]), 3, NOW)
+    let question = Question { names: ["m".into(), "m/v2".into()], metric: Criterion::Recall, margin: 0.03 };
+    question.answer(&Report::of(&pipeline.task.rules, &[pipeline.engine.window_store()]), 3, NOW)
 }
 
 #[test]

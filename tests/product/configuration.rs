@@ -1,4 +1,4 @@
-//! Bad settings stop start-up with their key and a mend, and secrets stay secret.
+//! Bad settings stop start-up with their key and a fix, and secrets stay secret.
 
 use streameval::config::Config;
 
@@ -11,7 +11,7 @@ fn refusal(toml: &str, environment: &[(&str, &str)]) -> String {
 }
 
 #[test]
-fn a_bad_setting_is_named_with_its_mend() {
+fn a_bad_setting_is_named_with_its_fix() {
     for (setting, words) in [
         ("horizion = '3d'", "tasks.t.horizion: unknown key; did you mean `horizon`?"),
         ("horizon = 'soon'", "tasks.t.horizon: \"soon\" is not a duration; write"),

@@ -165,7 +165,8 @@ fn a_reader_never_sees_half_a_correction() {
         pipeline.predict(format!(r#"{{"id":{id},"prediction":1,"outcome":1}}"#));
     }
     pipeline.engine.publish();
-    let (rules, boards, done) = (pipeline.task.rules.clone(), [pipeline.engine.board()], AtomicBool::new(false));
+    let (rules, window_stores, done) =
+        (pipeline.task.rules.clone(), [pipeline.engine.window_store()], AtomicBool::new(false));
     std::thread::scope(|scope| {
         scope.spawn(|| {
             for turn in (0..).take_while(|_| !done.load(Ordering::Relaxed)) {
@@ -175,7 +176,7 @@ fn a_reader_never_sees_half_a_correction() {
                     .try_publish();
             }
         });
-        let pairs = |_| Report::of(&rules, &boards).models.values().next().unwrap().windows[0].confusion.pairs();
+        let pairs = |_| Report::of(&rules, &window_stores).models.values().next().unwrap().windows[0].confusion.pairs();
         let seen: Vec<f64> = (0..300).map(pairs).collect();
         done.store(true, Ordering::Relaxed);
         assert_eq!(seen, [100.0; 300]);
@@ -185,8 +186,8 @@ fn a_reader_never_sees_half_a_correction() {
 #[test]
 fn ingestion_goes_on_while_a_reader_holds_the_counts() {
     let mut pipeline = Pipeline::new("");
-    let board = pipeline.engine.board();
-    let reading = board.read();
+    let window_store = pipeline.engine.window_store();
+    let reading = window_store.read();
     assert!(!pipeline.predict(r#"{"prediction":1,"outcome":1}"#).engine.try_publish());
     drop(reading);
     assert_eq!(pipeline.metrics().get(r#"pairs{window="5m"}"#), Some(1.0));

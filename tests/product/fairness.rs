@@ -82,8 +82,8 @@ fn classes_that_are_spelt_apart_are_not_an_accuracy_of_zero() {
 fn scores_of_another_class_give_no_score_metrics_until_score_of_says_so() {
     // The positive class's chances, with their outcomes.
     let cases = [(0.9, 1), (0.8, 1), (0.6, 0), (0.4, 1), (0.3, 0), (0.05, 0)];
-    type Logged = fn(f64) -> f64;
-    let kinds: [(&str, Logged); 3] =
+    type KafkaRecord = fn(f64) -> f64;
+    let kinds: [(&str, KafkaRecord); 3] =
         [("1", |chance| chance), ("0", |chance| 1.0 - chance), ("prediction", |chance| chance.max(1.0 - chance))];
     for (score_of, logged) in kinds {
         for is_set in [true, false] {

@@ -12,7 +12,7 @@ use streameval::decode::{Decoder, Envelope};
 use streameval::engine::Report;
 use streameval::export::prometheus;
 use streameval::progress::{Cursor, HostTime, Progress, TopicProgress};
-use streameval::service::counter::{Counter, Logged};
+use streameval::service::counter::{Counter, KafkaRecord};
 
 use crate::harness::{NOW, Pipeline, seeded};
 use crate::store::{Memory, restored};
@@ -39,7 +39,7 @@ impl Envelope for &Record {
     }
 }
 
-impl Logged for &Record {
+impl KafkaRecord for &Record {
     fn offset(&self) -> i64 {
         self.offset
     }
@@ -212,7 +212,7 @@ impl Simulation {
         self.counter.engine.publish();
         Metrics::parse(&prometheus::of_report(
             "default",
-            &Report::of(&self.task.rules, &[self.counter.engine.board()]),
+            &Report::of(&self.task.rules, &[self.counter.engine.window_store()]),
             None,
         ))
     }

@@ -17,7 +17,7 @@ const AVRO: &str = r#"{"type": "record", "name": "Scored", "namespace": "shop", 
     {"name": "meta", "type": "shop.Meta"},
     {"name": "features", "type": {"type": "map", "values": "double"}},
     {"name": "prediction", "type": ["null", "int"]},
-    {"name": "outcome", "type": {"type": "enum", "name": "Verdict", "symbols": ["no", "yes"]}},
+    {"name": "outcome", "type": {"type": "enum", "name": "Compatibility", "symbols": ["no", "yes"]}},
     {"name": "timestamp", "type": {"type": "long", "logicalType": "timestamp-micros"}},
     {"name": "padding", "type": {"type": "array", "items": "null"}},
     {"name": "next", "type": ["null", "Scored"]}]}"#;

@@ -122,7 +122,7 @@ impl Pipeline {
 
     pub fn diagnoses(&mut self) -> Vec<Diagnosis> {
         self.engine.publish();
-        diagnosis::of_models(&Report::of(&self.task.rules, &[self.engine.board()]))
+        diagnosis::of_models(&Report::of(&self.task.rules, &[self.engine.window_store()]))
     }
 
     pub fn metrics(&mut self) -> Metrics {
@@ -132,8 +132,8 @@ impl Pipeline {
 
 pub fn scrape(shards: &mut [Pipeline]) -> Metrics {
     shards.iter_mut().for_each(|shard| shard.engine.publish());
-    let boards: Vec<_> = shards.iter().map(|shard| shard.engine.board()).collect();
-    Metrics::parse(&prometheus::of_report("default", &Report::of(&shards[0].task.rules, &boards), None))
+    let window_stores: Vec<_> = shards.iter().map(|shard| shard.engine.window_store()).collect();
+    Metrics::parse(&prometheus::of_report("default", &Report::of(&shards[0].task.rules, &window_stores), None))
 }
 
 #[track_caller]

@@ -18,7 +18,7 @@ fn send(pipeline: &mut Pipeline, topic: usize, offset: i64, payload: &str) {
 
 fn examples(pipeline: &mut Pipeline) -> Vec<Example> {
     pipeline.engine.publish();
-    Examples::of(&pipeline.task, &Report::of(&pipeline.task.rules, &[pipeline.engine.board()])).examples
+    Examples::of(&pipeline.task, &Report::of(&pipeline.task.rules, &[pipeline.engine.window_store()])).examples
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
 use proptest::prelude::*;
-use streameval::checkpoint::{Store, Unfit};
+use streameval::checkpoint::{Store, UnusableState};
 
 use crate::harness::{NOW, seeded};
 use crate::store::{Memory, Owner};
@@ -36,7 +36,7 @@ proptest! {
             let chosen = rng.usize(..3);
             let Some(owner) = owners.get_mut(chosen) else { continue };
             match rng.u8(..16) {
-                _ if owner.pipeline.engine.trouble().is_some_and(|trouble| trouble.is_lasting) => drop(owners.remove(chosen)),
+                _ if owner.pipeline.engine.disk_fault().is_some_and(|trouble| trouble.is_lasting) => drop(owners.remove(chosen)),
                 0 => drop(owners.remove(chosen)),
                 1..=3 if owner.draft.is_none() => drop(owner.begin()),
                 1..=6 => owner.write(rng.usize(..400)),
@@ -48,7 +48,7 @@ proptest! {
                     engine.retry();
                     engine.advance(NOW);
                     engine.publish();
-                    if engine.trouble().is_none() {
+                    if engine.disk_fault().is_none() {
                         break owners.remove(chosen);
                     }
                 }
@@ -143,7 +143,7 @@ fn a_newer_format_is_refused_not_skipped() {
         bytes[4..12].copy_from_slice(&checksum.to_le_bytes());
     });
     let error = Owner::restore(&store, "", NOW, usize::MAX).err().unwrap();
-    assert!(error.is::<Unfit>() && error.to_string().contains("format 3"), "{error}");
+    assert!(error.is::<UnusableState>() && error.to_string().contains("format 3"), "{error}");
 }
 
 #[test]

@@ -140,7 +140,7 @@ impl Shard {
         self.counter.engine.publish();
         Metrics::parse(&prometheus::of_report(
             "default",
-            &Report::of(&self.task.rules, &[self.counter.engine.board()]),
+            &Report::of(&self.task.rules, &[self.counter.engine.window_store()]),
             None,
         ))
     }

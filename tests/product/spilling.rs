@@ -154,7 +154,7 @@ fn a_full_disk_stops_the_reading_and_loses_nothing() {
     owner.read(&log, usize::MAX);
     let engine = &owner.pipeline.engine;
     assert!(engine.is_stalled() && engine.memory_bytes() < MEMORY * 11 / 10);
-    assert!(engine.trouble().unwrap().error.to_string().contains("No space left"));
+    assert!(engine.disk_fault().unwrap().error.to_string().contains("No space left"));
     *store.disk_is_full.lock().unwrap() = false;
     assert_exact(&mut owner, &log);
 }
@@ -191,7 +191,7 @@ fn a_damaged_block_is_never_counted_or_saved() {
     let mut second = owner(&store);
     log.iter().for_each(|event| second.pipeline.feed(event));
     second.pipeline.engine.retry();
-    let trouble = second.pipeline.engine.trouble().unwrap();
+    let trouble = second.pipeline.engine.disk_fault().unwrap();
     assert_eq!((trouble.is_lasting, trouble.error.to_string()), (true, format!("the file {name} is damaged")));
     assert!(second.begin().is_err());
 }

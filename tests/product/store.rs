@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail, ensure};
 use fastrand::Rng;
-use streameval::checkpoint::{Archive, Draft, Header, Restored, Store, Verdict};
+use streameval::checkpoint::{Archive, Compatibility, Draft, Header, Restored, Store};
 use streameval::engine::{Engine, Merged, Rules};
 use streameval::progress::Progress;
 
@@ -100,7 +100,7 @@ impl Store for Memory {
 
 /// For an archive that has a whole checkpoint.
 pub fn restored(archive: &mut Archive, rules: &Arc<Rules>, memory: usize) -> (Progress, Engine) {
-    match archive.restore((rules, memory), &[], |_| Verdict::Restore, |why| panic!("{why}")).unwrap() {
+    match archive.restore((rules, memory), &[], |_| Compatibility::Restore, |why| panic!("{why}")).unwrap() {
         Restored::State(state) => *state,
         _ => panic!("there is no checkpoint"),
     }
@@ -125,7 +125,10 @@ impl Owner {
         let (mut archive, mut progress, mut lost, rules) =
             (Archive::new(store.clone(), None), Progress::default(), Vec::new(), pipeline.task.rules.clone());
         let judge = |header: &Header| {
-            header.engine.conflict(&rules).map_or(Verdict::Restore, |cause| Verdict::Refuse { cause, mend: "Undo it" })
+            header
+                .engine
+                .conflict(&rules)
+                .map_or(Compatibility::Restore, |cause| Compatibility::Refuse { cause, fix: "Undo it" })
         };
         match archive.restore((&rules, memory), &[], judge, |why| lost.push(why.to_string()))? {
             Restored::State(state) => (progress, pipeline.engine) = *state,

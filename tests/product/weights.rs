@@ -108,7 +108,7 @@ type SharedCell = ([String; 2], usize, [Option<usize>; 2]);
 /// The pairs and their weights.
 fn shared(pipeline: &mut Pipeline) -> BTreeMap<SharedCell, [i64; 2]> {
     pipeline.engine.publish();
-    let (report, mut cells) = (Report::of(&pipeline.task.rules, &[pipeline.engine.board()]), BTreeMap::new());
+    let (report, mut cells) = (Report::of(&pipeline.task.rules, &[pipeline.engine.window_store()]), BTreeMap::new());
     for (name, model) in &report.models {
         for (cell, &pairs) in model.windows[1].shared.iter().filter(|(_, pairs)| **pairs > 0.0) {
             let mut sides = [(name.model.to_string(), cell.own), (cell.rival.model.to_string(), cell.theirs)];

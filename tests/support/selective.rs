@@ -1,8 +1,8 @@
 //! Seeded cases whose truth is hidden, labelled as fraud and moderation teams label theirs.
 
 use fastrand::Rng;
-use streameval::compare::{Decision, Metric, Question};
-use streameval::engine::{Arrival, Engine, Event, Id, MAX_SEGMENTS, Prediction, Report};
+use streameval::compare::{Criterion, Decision, Question};
+use streameval::engine::{Arrival, Engine, Event, Id, Prediction, Report};
 use streameval::export::figures::Figures;
 
 use super::traffic::{normal, poisson, task};
@@ -56,7 +56,7 @@ impl Counter {
                 labels: 0,
                 amount: Some(amount),
                 is_unobservable: false,
-                segments: [b""; MAX_SEGMENTS],
+                segments: &[],
             };
             let outcome = actual.map(|class| CLASSES[usize::from(class)]);
             let (prediction, weight) = (Some(prediction), Some(weight));
@@ -81,7 +81,7 @@ impl Counter {
 
     pub fn report(&mut self) -> Report {
         self.engine.publish();
-        Report::of(&self.rules, &[self.engine.board()])
+        Report::of(&self.rules, &[self.engine.window_store()])
     }
 }
 
@@ -139,7 +139,7 @@ impl World {
 /// A baseline with a recall of 0.8 and a candidate, looked at again and again while cases come in.
 #[derive(Clone, Copy)]
 pub struct Contest {
-    pub metric: Metric,
+    pub metric: Criterion,
     /// The shares of all positives that only the baseline catches, and only the candidate.
     pub lost: f64,
     pub gained: f64,
@@ -154,7 +154,7 @@ pub struct Contest {
 
 impl Contest {
     pub const PAIRED: Self = Self {
-        metric: Metric::Recall,
+        metric: Criterion::Recall,
         lost: 0.0,
         gained: 0.0,
         canary: None,

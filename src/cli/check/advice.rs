@@ -1,4 +1,4 @@
-//! Likely mistakes, each with the setting that mends it.
+//! Likely mistakes, each with the setting that fixes it.
 
 use super::sample::{Sample, SourceSample};
 use super::{percent, some_of};
@@ -134,7 +134,7 @@ fn about_source(task: &Task, source: &Source, sample: &Sample, notes: &mut Vec<S
                     20,
                 );
                 notes.push(format!(
-                    "{}: {why}. The records have: {seen}. Set tasks.{}.classes or {table}.class_map, or mend {table}.{}.",
+                    "{}: {why}. The records have: {seen}. Set tasks.{}.classes or {table}.class_map, or fix {table}.{}.",
                     stream.name(),
                     task.name,
                     key_of(rejection.part)

@@ -203,7 +203,7 @@ impl Sample {
         }
 
         found.engine.publish();
-        let report = Report::of(&rules, &[found.engine.board()]);
+        let report = Report::of(&rules, &[found.engine.window_store()]);
         let (deadline, mut reach) = (Instant::now() + search_time, records);
         let mut search = Coverage { read: 0, whole: false };
         while !search.whole
@@ -235,7 +235,7 @@ impl Sample {
         found.engine.publish();
         let Gatherer { engine, sources, outcomes, complete_pairs, ids, .. } = found;
         let near_ids = ids.pair(|id| outcomes.get(&id).is_none_or(|outcome| outcome.prediction.is_some()));
-        let searched = Report::of(&rules, &[engine.board()]).with_predictions_of(&report);
+        let searched = Report::of(&rules, &[engine.window_store()]).with_predictions_of(&report);
         Ok(Self { report, searched, sources, coverage, outcomes, complete_pairs, near_ids, search })
     }
 

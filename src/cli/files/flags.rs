@@ -66,7 +66,7 @@ pub struct Flags {
     positive: Option<String>,
     /// Scores from this up are positive, where no prediction is logged [default: 0.5]
     #[arg(long, value_name = "SCORE", allow_negative_numbers = true)]
-    threshold: Option<f64>,
+    threshold: Option<String>,
 }
 
 impl Flags {
@@ -96,7 +96,7 @@ impl Flags {
             ("segments", self.segments.clone()),
             ("classes", self.classes.clone()),
             ("positive", self.positive.clone()),
-            ("threshold", self.threshold.map(|threshold| threshold.to_string())),
+            ("threshold", self.threshold.clone()),
         ];
         keys.into_iter().filter_map(|(key, value)| Some((key.split('.').map(Into::into).collect(), value?))).collect()
     }

@@ -1,25 +1,26 @@
 //! What the commands that read files share.
 
+mod batch;
 mod flags;
 mod inputs;
+mod intake;
+mod relay;
 mod rows;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 
-pub use rows::Intake;
+pub use intake::Intake;
 
 use super::ConfigFile;
 use crate::checkpoint::{Scratch, default_max_disk};
 use crate::config::{Config, Source, Task};
 use crate::decode::file::{InputFormat, Outcomes, Request};
 use crate::decode::parse_time;
-use crate::diagnosis::{self, Advice, Diagnosis};
-use crate::engine::{Batch, Engine, Minute, Part, Report, Rules, Seconds, Skew, Stream, Unfair, is_unfair_share};
-use crate::export::terminal::printable;
+use crate::engine::{Batch, Engine, Minute, Report, Rules, Seconds, Stream};
 use crate::kafka::wall_clock;
 
 #[derive(Args, Default)]
@@ -43,7 +44,7 @@ pub struct Files {
 
 /// How the files' times are used.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Timing {
+pub enum TimeMode {
     /// One window holds everything.
     Ignored,
     /// The windows end at this time, as those of the service would.
@@ -66,7 +67,8 @@ pub fn time(text: &str) -> Result<Seconds, String> {
     if text == "now" {
         Ok(wall_clock())
     } else {
-        parse_time(text.as_bytes()).map_err(|bad| format!("it {}", bad.split(';').next().unwrap_or(bad)))
+        parse_time(text.as_bytes())
+            .map_err(|_| "write it like 2026-03-01T12:00:00Z, as epoch seconds, or as \"now\"".into())
     }
 }
 
@@ -128,23 +130,23 @@ impl Files {
     }
 
     /// Fails if they are no fair sample.
-    pub fn count(&self, timing: Timing) -> Result<Counted> {
+    pub fn count(&self, time_mode: TimeMode) -> Result<Counted> {
         let (config, _, mut task) = self.configuration()?;
         let (rules, horizon) = (Rules::clone(&task.rules), task.rules.horizon);
-        let (rules, clock, now) = match timing {
-            Timing::Ignored => (rules.timeless(), Seconds::MAX, wall_clock()),
-            Timing::Replayed => (rules.endless(), Seconds::MAX, wall_clock()),
-            Timing::At(at) => (rules, at, at),
+        let (rules, clock, now) = match time_mode {
+            TimeMode::Ignored => (rules.timeless(), Seconds::MAX, wall_clock()),
+            TimeMode::Replayed => (rules.endless(), Seconds::MAX, wall_clock()),
+            TimeMode::At(at) => (rules, at, at),
         };
         task.rules = Arc::new(rules);
 
         let mut engine = Engine::new(task.rules.clone(), clock);
         engine.spill_to(Arc::new(Scratch));
         engine.allow_memory(config.max_memory_bytes);
-        if timing != Timing::Ignored {
+        if time_mode != TimeMode::Ignored {
             engine.keep_minutes();
         }
-        let holds_all = !matches!(timing, Timing::At(_));
+        let holds_all = !matches!(time_mode, TimeMode::At(_));
         let max_disk_bytes = config.max_disk_bytes.map_or_else(|| default_max_disk(&std::env::temp_dir()), Ok)?;
         let mut intake = Intake { may_thin: !holds_all, ..Intake::new(engine, now, max_disk_bytes) };
         Stream::ALL.into_iter().try_for_each(|stream| self.read(stream, &task, &mut intake))?;
@@ -155,8 +157,8 @@ impl Files {
 
         intake.ensure_order()?;
 
-        let report = Report::of(&task.rules, &[intake.engine.board()]);
-        intake.ensure_fair(&task, &report, report.ledger.conflicts)?;
+        let report = Report::of(&task.rules, &[intake.engine.window_store()]);
+        intake.ensure_fair(&task, &report, report.event_counts.conflicts)?;
         intake.warn_of_unused_fields(&task);
         intake.warn_of_gaps(
             &task,
@@ -172,85 +174,5 @@ impl Counted {
     /// By stream, all that was known before that minute.
     pub fn minutes(&mut self, until: Minute) -> [Batch; 2] {
         Stream::ALL.map(|stream| self.engine.take_minutes(stream, until))
-    }
-}
-
-impl Intake {
-    /// Fails if many times were unreadable, though some id has events whose order decides what counts.
-    fn ensure_order(&self) -> Result<()> {
-        let Some(cause) = self.unread_time.as_ref().filter(|_| self.engine.has_had_repeats()) else { return Ok(()) };
-        let are_many = self.seen.iter().any(|seen| seen.unread_times > 1 && seen.unread_times * 10 > seen.offered);
-        ensure!(!are_many, "{cause}. The times matter, since some ids have several outcomes or predictions");
-        eprintln!("warning: {}. Such a row counts as the earliest of its id", printable(cause));
-        Ok(())
-    }
-
-    /// A weight or an amount may be absent from any row, so a slip in its name shows only at the end.
-    pub fn warn_of_unused_fields(&self, task: &Task) {
-        let named =
-            |part| task.sources().find_map(|source| source.field(part)).map(|field| printable(&field.to_string()));
-        let [predictions, outcomes] = &self.seen;
-        if let Some(field) = named(Part::Weight).filter(|_| !predictions.has_weights && !outcomes.has_weights) {
-            eprintln!("warning: no row has a weight in `{field}`, so every pair counts once");
-        } else if predictions.has_weights
-            && outcomes.has_weights
-            && task.predictions.field(Part::Weight) == task.outcomes[0].field(Part::Weight)
-        {
-            eprintln!(
-                "warning: both files have weights, and a pair stands for their product. To use one, name it with predictions.weight or outcomes.weight"
-            );
-        }
-        if let Some(field) = named(Part::Amount).filter(|_| !predictions.has_amounts) {
-            eprintln!("warning: no row has an amount in `{field}`");
-        }
-    }
-
-    /// Fails if the files as a whole are no fair sample. They had this many `conflicts`.
-    pub fn ensure_fair(&self, task: &Task, report: &Report, conflicts: u64) -> Result<()> {
-        match unfairness(report, &self.seen, conflicts) {
-            Some(cause) => bail!(Diagnosis::Unfair { of: None, cause }.explain(task, Advice::Flags)),
-            None => Ok(()),
-        }
-    }
-}
-
-fn unfairness(report: &Report, seen: &[rows::Seen; 2], conflicts: u64) -> Option<Unfair> {
-    let [mut predictions, outcomes] = seen.each_ref().map(|seen| seen.skewed);
-    predictions[Skew::Conflict as usize] = conflicts as f64;
-    let kept = |stream: Stream, skewed: &[f64]| seen[stream as usize].offered as f64 - skewed.iter().sum::<f64>();
-    let shares_no_class =
-        |model| report.unfairness(model, report.rules.windows.len() - 1) == Some(Unfair::NoClassInCommon);
-    Unfair::of_predictions(predictions, kept(Stream::Predictions, &predictions))
-        .or_else(|| is_unfair_share(outcomes.iter().sum(), kept(Stream::Outcomes, &outcomes)).map(Unfair::Outcomes))
-        .or_else(|| {
-            (!report.models.is_empty() && report.models.values().all(shares_no_class))
-                .then_some(Unfair::NoClassInCommon)
-        })
-}
-
-impl Intake {
-    /// `without_pairs` is the warning for windows that are empty.
-    pub fn warn_of_gaps(&mut self, task: &Task, report: &Report, without_pairs: &str) {
-        let ledger = &report.ledger;
-        let warn = |diagnosis: Diagnosis| eprintln!("warning: {}", printable(&diagnosis.explain(task, Advice::Flags)));
-        if report.pressure.kept_share < 1.0 {
-            warn(Diagnosis::Thinned);
-        } else if ledger.forgotten_early > 0 {
-            eprintln!(
-                "warning: an id has over 1,000 predictions, so its oldest were forgotten, and count only if their outcomes had been read. Add a column such as the date to the id"
-            );
-        }
-        diagnosis::of_models(report).into_iter().for_each(warn);
-        let outcomes = &ledger.streams[Stream::Outcomes as usize];
-        let near = (outcomes.pending + outcomes.unmatched > 0)
-            .then(|| self.ids.pair(|id| self.engine.holds_prediction(id, true)))
-            .flatten();
-        if report.delays.is_empty() && outcomes.accepted > 0 {
-            warn(Diagnosis::IdsDoNotMatch { matched: 0, examples: self.ids.examples().filter(|_| near.is_none()) });
-        } else if report.models.values().all(|model| model.windows.iter().all(|counts| counts.confusion.pairs() == 0.0))
-        {
-            eprintln!("warning: {without_pairs}");
-        }
-        near.map(Diagnosis::IdsNearlyMatch).into_iter().for_each(warn);
     }
 }

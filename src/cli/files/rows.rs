@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{IsTerminal, Read};
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::inputs::with_partitions;
-use crate::cli::near_ids::NearIds;
-use crate::config::{Field, Task};
+use super::intake::{Intake, Seen};
+use super::relay;
+use crate::config::Field;
 use crate::decode::file::{self, Contents, LineSink, Request};
 use crate::decode::{Sink, explain};
-use crate::engine::{Arrival, Engine, Event, Id, MAX_SOURCES, Reason, Rejection, Seconds, Skew, Skewed, Stream};
+use crate::engine::{Event, Id, Reason, Rejection, Skewed, Stream};
 use crate::export::terminal::{count, printable};
 
 /// Often enough for the journal to stay in the cache.
@@ -23,70 +23,19 @@ const PUBLISH_EVERY: u64 = 2048;
 /// Seldom enough for the counts of a minute to add up first, even if rows come in any order.
 const PACK_EVERY: u64 = 1 << 22;
 
-/// The engine, and what the files have brought it so far.
-pub struct Intake {
-    pub engine: Engine,
-    pub arrival: Arrival,
-    pub max_disk_bytes: u64,
-    /// Whether ids past that are thinned, or end the reading.
-    pub may_thin: bool,
-    /// Whether a service will go on from the state.
-    pub is_import: bool,
-    pub seen: [Seen; 2],
-    /// By the number of a source, the times of its usable events.
-    pub times: [Option<RangeInclusive<Seconds>>; 1 + MAX_SOURCES],
-    pub ids: NearIds,
-    /// Where the first time is that could not be read, and why, if its row was counted without it.
-    pub unread_time: Option<String>,
-}
-
-/// Of one stream.
-#[derive(Default)]
-pub struct Seen {
-    /// Events that were not filtered.
-    pub offered: u64,
-    /// By `Skew`.
-    pub skewed: [f64; Skew::ALL.len()],
-    /// Events that were counted without their time.
-    pub unread_times: u64,
-    pub has_weights: bool,
-    pub has_amounts: bool,
-}
-
-impl Intake {
-    pub fn new(engine: Engine, now: Seconds, max_disk_bytes: u64) -> Self {
-        let (seen, times, ids, unread_time) = Default::default();
-        let arrival = Arrival::at(now);
-        Self { engine, arrival, max_disk_bytes, may_thin: false, is_import: false, seen, times, ids, unread_time }
-    }
-
-    /// The times for which the files have the outcomes of every source.
-    pub fn answered(&self, task: &Task) -> Option<RangeInclusive<Seconds>> {
-        self.times[1..=task.outcomes.len()].iter().try_fold(0..=Seconds::MAX, |all, times| {
-            times.as_ref().map(|times| *all.start().max(times.start())..=*all.end().min(times.end()))
-        })
-    }
-
-    /// Counts what has been offered, and fails if the disk has.
-    pub fn settle(&mut self) -> Result<()> {
-        self.engine.publish();
-        let failure = self.engine.merge_all(self.max_disk_bytes).err();
-        if let Some(error) = failure.as_ref().or(self.engine.trouble().map(|trouble| &trouble.error)) {
-            let place = if self.is_import { "in `state`, or in TMPDIR for a bucket" } else { "in TMPDIR" };
-            bail!("{error}. The ids beyond `max_memory` need room {place}");
-        }
-        ensure!(
-            self.may_thin || !self.engine.is_thinned(),
-            "the ids do not fit in `max_memory` and `max_disk`; raise one of them"
-        );
-        Ok(())
-    }
-}
-
 /// Reads files that hold the same sources. What they lack is said once for all of them.
 pub fn read(paths: &[PathBuf], request: &Request, intake: &mut Intake) -> Result<()> {
     let (&Request { task, sources, .. }, rejections) = (request, BTreeMap::new());
-    let mut rows = Rows { intake, name: String::new(), line: 0, usable: 0, settled: 0, filtered: 0, rejections };
+    let mut rows = Rows {
+        intake,
+        name: String::new(),
+        line: 0,
+        was_refused: false,
+        usable: 0,
+        settled: 0,
+        filtered: 0,
+        rejections,
+    };
     let (mut contents, mut absent) = (Contents::default(), BTreeSet::new());
     for path in paths {
         contents = rows.read(path, request)?;
@@ -132,11 +81,13 @@ pub fn read(paths: &[PathBuf], request: &Request, intake: &mut Intake) -> Result
 }
 
 /// Feeds the engine, and sums up what it could not use.
-struct Rows<'a> {
+pub struct Rows<'a> {
     intake: &'a mut Intake,
     /// Of the file that is being read.
     name: String,
-    line: u64,
+    pub line: u64,
+    /// Whether the engine refused the last event that was relayed.
+    pub was_refused: bool,
     usable: u64,
     /// How many of those have been counted.
     settled: u64,
@@ -152,6 +103,13 @@ struct Rejected {
 }
 
 impl Rows<'_> {
+    /// For a row that is counted without its time.
+    pub fn note_unread_time(&mut self, stream: Stream, rejection: Rejection, field: Option<&Field>) {
+        let cause = || format!("{}, line {}: {}", self.name, self.line, explain(rejection, field));
+        self.intake.unread_time.get_or_insert_with(cause);
+        self.intake.seen[stream as usize].unread_times += 1;
+    }
+
     fn read(&mut self, path: &Path, request: &Request) -> Result<Contents> {
         let (input, seekable, size): (Box<dyn Read>, _, _) = if path == Path::new("-") {
             self.name = "standard input".into();
@@ -175,12 +133,9 @@ impl Rows<'_> {
             .with_style(ProgressStyle::with_template(template)?)
             .with_message(self.name.clone());
         let sources = Vec::from_iter(request.sources.iter().map(|source| with_partitions(source, path)));
-        let contents = file::read(
-            bar.wrap_read(input),
-            seekable,
-            &Request { sources: &Vec::from_iter(&sources), ..*request },
-            self,
-        );
+        let request = Request { sources: &Vec::from_iter(&sources), ..*request };
+        let contents =
+            relay::run(self, &sources, size, |sink| file::read(bar.wrap_read(input), seekable, &request, sink));
         bar.finish_and_clear();
         let contents = contents.context(self.name.clone())?;
         self.intake.settle().map(|()| contents)
@@ -229,13 +184,6 @@ impl Sink for Rows<'_> {
         let first =
             || Rejected { rows: 0, file: self.name.clone(), first_line: self.line, why: explain(rejection, field) };
         self.rejections.entry((stream, rejection)).or_insert_with(first).rows += 1;
-    }
-
-    fn unread_time(&mut self, stream: Stream, rejection: Rejection, field: Option<&Field>) -> Result<(), Rejection> {
-        let cause = || format!("{}, line {}: {}", self.name, self.line, explain(rejection, field));
-        self.intake.unread_time.get_or_insert_with(cause);
-        self.intake.seen[stream as usize].unread_times += 1;
-        Ok(())
     }
 
     #[inline]

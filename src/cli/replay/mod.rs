@@ -6,7 +6,7 @@ mod periods;
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::files::{Counted, Files, Timing, time};
+use super::files::{Counted, Files, TimeMode, time};
 use super::{Format, print};
 use crate::config;
 use crate::detect::{Detector, Transition};
@@ -43,7 +43,7 @@ fn period(text: &str) -> Result<Seconds> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let mut counted = options.files.count(Timing::Replayed)?;
+    let mut counted = options.files.count(TimeMode::Replayed)?;
     warn_of_horizon(&counted);
     let until = options.until.map_or(counted.newest / 60 + 1, |until| until.div_ceil(60));
     let ([predictions, labels], mut detector) = (counted.minutes(until), Detector::default());

@@ -69,6 +69,16 @@ fn split(
 fn split_lines(mut input: impl BufRead, line_end: u8, mut visit: impl FnMut(u64, &[u8]) -> Result<()>) -> Result<()> {
     let mut line = Vec::new();
     for number in 1.. {
+        // Most lines lie whole in the buffer, and need no copy.
+        let buffer = input.fill_buf()?;
+        if let Some(length) = memchr::memchr(line_end, buffer) {
+            let record = buffer[..length].trim_ascii();
+            if !record.is_empty() {
+                visit(number, record)?;
+            }
+            input.consume(length + 1);
+            continue;
+        }
         line.clear();
         // Room for a line break, and one byte more to show that the limit was passed.
         if input.by_ref().take(MAX_RECORD_BYTES as u64 + 3).read_until(line_end, &mut line)? == 0 {

@@ -8,8 +8,8 @@ use csv::{ByteRecord, Reader, ReaderBuilder};
 use super::columns::Columns;
 use super::{Contents, LineSink, Request};
 use crate::decode::extractor::Extractor;
-use crate::decode::values::Kind;
-use crate::decode::walk::{Pick, Place, malformed};
+use crate::decode::values::{Kind, Values, within};
+use crate::decode::walk::{Pick, Place, malformed, may_hold_json};
 use crate::decode::{MAX_RECORD_BYTES, TOO_LARGE};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -25,6 +25,7 @@ fn reader<R: Read>(input: R, separator: u8) -> Reader<R> {
 }
 
 /// Some writers put a space before the opening quote, which makes the quotes part of the cell.
+#[inline(always)]
 fn trimmed(cell: &[u8]) -> &[u8] {
     match cell.trim_ascii() {
         [b'"', inner @ .., b'"'] if cell[0] == b' ' => inner.trim_ascii(),
@@ -109,18 +110,24 @@ pub fn read(start: &[u8], input: impl Read, request: &Request, sink: &mut impl L
         } else if row.len() > header.cells.len() && !row.iter().skip(header.cells.len()).all(is_blank) {
             extractor.reject(malformed("has more cells than the header; quote cells that hold the separator"), sink);
         } else {
-            let values = &mut extractor.wanted.values;
-            values.clear();
-            for (column, place) in &columns {
-                match row.get(*column).map(trimmed) {
-                    None | Some(b"NULL" | b"\\N" | b"#N/A" | b"<NA>") => place.set(values, Kind::Null, b""),
-                    Some(cell) => place.set(values, Kind::Cell, cell),
-                }
-            }
+            pick(&row, &columns, &mut extractor.wanted.values);
             extractor.emit(&(), None, sink);
         }
     }
     Ok(contents)
+}
+
+/// Replaces `values` with the row's cells in these columns.
+#[inline(always)]
+fn pick(row: &ByteRecord, columns: &[(usize, Pick)], values: &mut Values) {
+    values.hold(row.as_slice(), &[]);
+    for (column, place) in columns {
+        match row.get(*column).map(trimmed) {
+            None | Some(b"NULL" | b"\\N" | b"#N/A" | b"<NA>") => place.set(values, Kind::Null, b""),
+            Some(cell) if place.enters_text() && may_hold_json(Kind::Cell, cell) => place.set(values, Kind::Cell, cell),
+            Some(cell) => values.set_held(place.destination(Kind::Cell).0, Kind::Cell, within(row.as_slice(), cell)),
+        }
+    }
 }
 
 /// Whether a cell holds whole lines that each have as many separators as a row of the file.

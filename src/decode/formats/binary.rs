@@ -5,6 +5,7 @@ use uuid::Uuid;
 use crate::decode::values::Kind;
 use crate::decode::walk::{Place, malformed};
 use crate::engine::Rejection;
+use crate::quality::shortest_decimal;
 
 pub fn mismatch() -> Rejection {
     malformed("does not fit its schema")
@@ -55,10 +56,26 @@ pub fn set_integer<P: Place>(place: &P, found: &mut P::Found, value: impl itoa::
     }
 }
 
-/// By way of its shortest spelling, so that a 32-bit 0.7 meets a threshold of 0.7.
+pub trait Float: zmij::Float + Copy {
+    fn widened(self) -> f64;
+}
+
+impl Float for f64 {
+    fn widened(self) -> f64 {
+        self
+    }
+}
+
+impl Float for f32 {
+    /// To the short decimal that it stands for, so that a 32-bit 0.7 meets a threshold of 0.7.
+    fn widened(self) -> f64 {
+        shortest_decimal(self.into(), |decimal| decimal as f32 == self)
+    }
+}
+
 #[inline]
-pub fn set_float<P: Place>(place: &P, found: &mut P::Found, value: impl zmij::Float) {
-    if place.is_wanted() {
+pub fn set_float<P: Place>(place: &P, found: &mut P::Found, value: impl Float) {
+    if place.is_wanted() && !place.try_set_float(found, || value.widened()) {
         place.set(found, Kind::Number, zmij::Buffer::new().format(value).as_bytes());
     }
 }

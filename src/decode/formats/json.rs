@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use jiter::{Jiter, JiterError, Peek};
 
-use crate::decode::values::Kind;
+use crate::decode::values::{Kind, within};
 use crate::decode::walk::{Place, deeper, malformed};
 use crate::engine::Rejection;
 
@@ -89,13 +89,6 @@ impl<P: Place, F: FnMut(&P, Kind, &[u8], Range<usize>)> Walker<'_, P, F> {
         }
         Ok(())
     }
-}
-
-/// Where in the text one of its own slices lies.
-#[inline(always)]
-fn within(text: &[u8], part: &[u8]) -> Range<usize> {
-    let start = part.as_ptr().addr() - text.as_ptr().addr();
-    start..start + part.len()
 }
 
 #[inline(always)]

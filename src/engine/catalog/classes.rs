@@ -16,6 +16,8 @@ pub struct Classes {
     names: Vec<Name>,
     free: Vec<u16>,
     numbers: HashMap<Box<[u8]>, u16>,
+    /// The same for spellings of one digit, which most binary tasks have.
+    digits: [Option<u16>; 10],
     declared: bool,
     /// Of a multilabel task, the number of each class in the order of the rules. `NO_LABEL` has 0.
     labels: Vec<u16>,
@@ -30,6 +32,7 @@ impl Classes {
             names: Vec::new(),
             free: Vec::new(),
             numbers: HashMap::new(),
+            digits: [None; 10],
             declared: rules.classes.is_some(),
             labels: Vec::new(),
             discovered: false,
@@ -78,6 +81,7 @@ impl Classes {
     pub fn retain(&mut self, needed: impl Fn(u16) -> bool) {
         self.free = (0..self.names.len() as u16).rev().filter(|&number| !needed(number)).collect();
         self.free.iter().for_each(|&number| self.names[usize::from(number)] = Name::default());
+        self.digits = [None; 10];
         self.numbers.retain(|_, &mut number| needed(number));
     }
 
@@ -88,6 +92,16 @@ impl Classes {
 
     #[inline(always)]
     pub fn number(&mut self, name: &[u8], part: Part) -> Result<u16, Rejection> {
+        let &[digit @ b'0'..=b'9'] = name else { return self.look_up(name, part) };
+        let digit = usize::from(digit - b'0');
+        match self.digits[digit] {
+            Some(class) => Ok(class),
+            None => self.look_up(name, part).inspect(|&class| self.digits[digit] = Some(class)),
+        }
+    }
+
+    #[inline]
+    fn look_up(&mut self, name: &[u8], part: Part) -> Result<u16, Rejection> {
         match self.numbers.get(name) {
             Some(&class) => Ok(class),
             None => self.number_of_new_spelling(name, part),

@@ -15,9 +15,9 @@ pub const OTHER: u8 = u8::MAX - 1;
 pub const MISSING: u8 = u8::MAX - 2;
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Place {
+struct Slot {
     value: Name,
-    /// Predictions from before this time belong to a value that held the place earlier.
+    /// Predictions from before this time belong to a value that held the slot earlier.
     since: Seconds,
     last_used: Seconds,
 }
@@ -26,60 +26,60 @@ struct Place {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Segment {
     pub field: String,
-    places: Vec<Place>,
+    slots: Vec<Slot>,
     #[serde(skip)]
     numbers: HashMap<Box<[u8]>, u8>,
-    /// No place was last used before this, which spares most searches for a stale one.
+    /// No slot was last used before this, which spares most searches for a stale one.
     #[serde(skip)]
     stalest: Seconds,
 }
 
 impl Segment {
     pub fn new(field: &str, known: Option<&Self>) -> Self {
-        let places = known.map(|known| known.places.clone()).unwrap_or_default();
-        let numbers = places.iter().zip(0..).map(|(place, number)| (place.value.as_bytes().into(), number)).collect();
-        Self { field: field.into(), places, numbers, stalest: 0 }
+        let slots = known.map(|known| known.slots.clone()).unwrap_or_default();
+        let numbers = slots.iter().zip(0..).map(|(slot, number)| (slot.value.as_bytes().into(), number)).collect();
+        Self { field: field.into(), slots, numbers, stalest: 0 }
     }
 
-    /// By place.
+    /// By slot.
     pub fn values(&self) -> Vec<Name> {
-        self.places.iter().map(|place| place.value.clone()).collect()
+        self.slots.iter().map(|slot| slot.value.clone()).collect()
     }
 
     pub fn value(&self, number: u8) -> Name {
         let unnamed = || if number == MISSING { MISSING_NAME } else { OTHER_NAME }.into();
-        self.places.get(usize::from(number)).map_or_else(unnamed, |place| place.value.clone())
+        self.slots.get(usize::from(number)).map_or_else(unnamed, |slot| slot.value.clone())
     }
 
-    /// The place that a prediction was filed under, unless it has changed hands since.
+    /// The slot that a prediction was filed under, unless it has changed hands since.
     pub fn holder(&self, number: u8, predicted_at: Seconds) -> u8 {
-        let has_changed = self.places.get(usize::from(number)).is_some_and(|place| predicted_at < place.since);
+        let has_changed = self.slots.get(usize::from(number)).is_some_and(|slot| predicted_at < slot.since);
         if has_changed { OTHER } else { number }
     }
 
-    /// The place of a known value, held at least until the time `counts_at`.
+    /// The slot of a known value, held at least until the time `counts_at`.
     pub fn find(&mut self, value: &[u8], counts_at: Seconds) -> Option<u8> {
         let number = match value {
             b"" | b"__missing__" => return Some(MISSING),
             b"__other__" => return Some(OTHER),
             _ => *self.numbers.get(value)?,
         };
-        let place = &mut self.places[usize::from(number)];
-        place.last_used = place.last_used.max(counts_at);
+        let slot = &mut self.slots[usize::from(number)];
+        slot.last_used = slot.last_used.max(counts_at);
         Some(number)
     }
 
-    /// Gives a new value a free place, or one last used before `stale_before`.
+    /// Gives a new value a free slot, or one last used before `stale_before`.
     pub fn add(&mut self, value: &[u8], counts_at: Seconds, stale_before: Seconds) -> Option<u8> {
-        let place =
-            |since| Place { value: String::from_utf8_lossy(value).into(), since, last_used: counts_at.max(since) };
-        let number = if self.places.len() < MAX_VALUES {
-            self.places.push(place(0));
-            self.places.len() - 1
+        let slot =
+            |since| Slot { value: String::from_utf8_lossy(value).into(), since, last_used: counts_at.max(since) };
+        let number = if self.slots.len() < MAX_VALUES {
+            self.slots.push(slot(0));
+            self.slots.len() - 1
         } else {
             let number = self.stale_place(stale_before)?;
-            let since = self.places[number].last_used + 1;
-            let previous = std::mem::replace(&mut self.places[number], place(since));
+            let since = self.slots[number].last_used + 1;
+            let previous = std::mem::replace(&mut self.slots[number], slot(since));
             self.numbers.remove(previous.value.as_bytes());
             number
         };
@@ -91,16 +91,16 @@ impl Segment {
         if self.stalest >= stale_before {
             return None;
         }
-        let (number, place) = self.places.iter().enumerate().min_by_key(|(_, place)| place.last_used)?;
-        self.stalest = place.last_used;
+        let (number, slot) = self.slots.iter().enumerate().min_by_key(|(_, slot)| slot.last_used)?;
+        self.stalest = slot.last_used;
         (self.stalest < stale_before).then_some(number)
     }
 
-    /// The place under which a pair counts, given the one that its prediction was filed under.
+    /// The slot under which a pair counts, given the one that its prediction was filed under.
     pub fn count(&mut self, number: u8, predicted_at: Seconds, counts_at: Seconds) -> u8 {
         let number = self.holder(number, predicted_at);
-        if let Some(place) = self.places.get_mut(usize::from(number)) {
-            place.last_used = place.last_used.max(counts_at);
+        if let Some(slot) = self.slots.get_mut(usize::from(number)) {
+            slot.last_used = slot.last_used.max(counts_at);
         }
         number
     }

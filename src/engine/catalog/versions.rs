@@ -10,7 +10,7 @@ use super::{Name, OTHER_NAME, checked_name};
 use crate::engine::{Part, Rejection};
 
 pub const MAX_VERSIONS: usize = 200;
-/// Further places, which only a model with few versions can take. So one model's flood of versions
+/// Further slots, which only a model with few versions can take. So one model's flood of versions
 /// leaves room for the next release of every other.
 const SPARE_VERSIONS: usize = 200;
 const FEW_VERSIONS: usize = 50;
@@ -64,10 +64,15 @@ impl Versions {
         self.entries.len() >= MAX_VERSIONS
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, model: &[u8], version: &[u8]) -> Option<u16> {
-        let same =
-            |entry: &NumberedVersion| entry.name.model.as_bytes() == model && entry.name.version.as_bytes() == version;
+        // Names are too short for a call to `memcmp` to pay.
+        let is =
+            |own: &str, name: &[u8]| own.len() == name.len() && own.bytes().zip(name).all(|(one, &other)| one == other);
+        let same = |entry: &NumberedVersion| is(&entry.name.version, version) && is(&entry.name.model, model);
+        if self.entries.len() == 1 {
+            return self.entries.iter().find(|entry| same(entry)).map(|entry| entry.number);
+        }
         Some(self.entries.find(self.hasher.hash_one((model, version)), same)?.number)
     }
 
@@ -98,7 +103,7 @@ impl Versions {
         self.entries.insert_unique(hash(&entry), entry, hash);
     }
 
-    /// Returns how many versions gave up their place.
+    /// Returns how many versions gave up their slot.
     pub fn retain(&mut self, needed: impl Fn(u16) -> bool) -> usize {
         let all = std::mem::take(self).entries;
         let before = all.len();

@@ -1,20 +1,21 @@
 //! Forgets ids when their time is up.
 
-use super::alarms::NEVER;
+use super::Join;
 use super::table::Table;
-use super::{Join, TABLES};
+use super::timers::NEVER;
 use crate::engine::Seconds;
 use crate::engine::journal::Journal;
+use crate::engine::row::TABLES;
 
 impl Join {
     /// Forgets ids whose time is up at `watermark`, visiting about `max_rows`. A table is left alone
     /// until its oldest id is overdue by `slack`, which bounds how often a row is visited.
     pub fn expire(&mut self, watermark: Seconds, slack: Seconds, max_rows: usize, journal: &mut Journal) {
-        let before = watermark.min(self.terms.clock).saturating_sub(self.keep);
+        let before = watermark.min(self.context.clock).saturating_sub(self.keep);
         self.expired_before = self.expired_before.max(before);
         self.repeats.useless_before = before.saturating_sub(self.reach);
         journal.thinning.forget_before(before);
-        self.expired_until = self.expired_until.max(self.spill.expire(before, &mut journal.ledger));
+        self.expired_until = self.expired_until.max(self.spill.expire(before, &mut journal.event_counts));
         let mut visited = 0;
         for _ in 0..TABLES {
             if visited >= max_rows {
@@ -33,21 +34,21 @@ impl Join {
 
     /// Forgets the ids that are kept from before this time, unless the clock has yet to count them.
     pub fn forget(&mut self, table: &mut Table, before: Seconds, journal: &mut Journal) {
-        let (case, terms, mut start) = (&mut self.case, &self.terms, 0);
+        let (state, context, mut start) = (&mut self.state, &self.context, 0);
         while let Some(position) = table.rows.position_from(start, |row| row.kept_from < before && !row.is_vacant()) {
             start = position + 1;
-            case.load_at(table, position);
-            if case.predictions(table).any(|row| case.standing(row, terms).due != NEVER) {
+            state.load_at(table, position);
+            if state.predictions(table).any(|row| state.contribution(row, context).due != NEVER) {
                 continue;
             }
-            for (stream, lone) in journal.ledger.streams.iter_mut().zip(case.pending(table, terms)) {
+            for (stream, lone) in journal.event_counts.streams.iter_mut().zip(state.pending(table, context)) {
                 stream.pending -= lone as u64;
                 stream.unmatched += lone as u64;
             }
-            for &position in &case.positions {
+            for &position in &state.positions {
                 let row = table.rows[position];
                 self.expired_until = self.expired_until.max(row.repeatable_at());
-                journal.holders.count(&row, -1);
+                journal.references.count(&row, -1);
                 table.rows[position] = row.blank();
             }
         }

@@ -1,7 +1,7 @@
 //! How the memory for ids is spent.
 
-use super::row::Row;
 use crate::engine::Rules;
+use crate::engine::row::Row;
 
 /// Without extras.
 pub const ROW_BYTES: usize = size_of::<Row>();
@@ -26,13 +26,13 @@ pub struct Memory {
     pub rows: usize,
     pub row_bytes: usize,
     /// Of the changes that wait for the clock.
-    pub ahead_bytes: usize,
+    pub future_bytes: usize,
     pub allowance_bytes: usize,
 }
 
 impl Memory {
     pub fn bytes(&self) -> usize {
-        self.rows * self.row_bytes + self.ahead_bytes
+        self.rows * self.row_bytes + self.future_bytes
     }
 
     /// The indexes of the ids on disk may take most of it.
@@ -41,7 +41,7 @@ impl Memory {
     }
 
     pub fn has_too_many_changes(&self, spill_bytes: usize) -> bool {
-        self.ahead_bytes > MAX_AHEAD_BYTES.min(self.room(spill_bytes) / 2)
+        self.future_bytes > MAX_AHEAD_BYTES.min(self.room(spill_bytes) / 2)
     }
 
     /// For the rows and changes, beside the `spill_bytes` that the ids on disk take in memory.

@@ -1,8 +1,8 @@
 //! Matches predictions with outcomes, and journals the pairs that result.
 
-mod alarms;
-mod case;
-mod extras;
+mod timers;
+mod key_state;
+mod columns;
 mod forget;
 mod index;
 mod memory;
@@ -10,34 +10,29 @@ mod outcomes;
 mod repeats;
 mod revise;
 mod rivals;
-mod row;
 mod rows;
-mod series;
+mod rescoring;
 mod spilling;
-mod standing;
+mod contribution;
 mod table;
 
-use alarms::NEVER;
-use case::{Added, Case};
-pub use extras::{EXTRA_COLUMNS, ExtraColumns, Extras, OutcomeExtras, Ranking, WideRow};
+pub use columns::ExtraColumns;
+use contribution::Contribution;
+pub use contribution::{JoinContext, JoinRules};
 use index::MAX_ROWS;
+use key_state::{Added, KeyState};
 use memory::Memory;
 pub use memory::ROW_BYTES;
 use repeats::Repeats;
-use row::DEFERRED;
-pub use row::{CLASS_BITS, NO_CLASS, NO_DEFAULT, NO_SOURCE, Outcome, RETRACTION, Row, UNOBSERVABLE, UNTIMED};
 pub use rows::read_stored;
-use standing::Standing;
-pub use standing::{Pairing, Terms};
 pub use table::Table;
+use timers::NEVER;
 
+use super::disk_fault::DiskFault;
 use super::journal::Journal;
+use super::row::{DEFERRED, NO_DEFAULT, OutcomeExtras, Row, TABLES, WideRow};
 use super::spill::{Probe, Spill};
-use super::trouble::Trouble;
 use super::{Address, Id, Reason, Rules, Seconds, Stream};
-
-/// Many small tables, so that growing, compacting or spilling one never takes long.
-pub const TABLES: usize = 256;
 
 /// Events are joined this many at a time, so that their waits for memory overlap.
 const BATCH: usize = 96;
@@ -45,8 +40,8 @@ const BATCH: usize = 96;
 pub struct Join {
     pub tables: Vec<Table>,
     pub spill: Spill,
-    pub trouble: Option<Trouble>,
-    pub terms: Terms,
+    pub disk_fault: Option<DiskFault>,
+    pub context: JoinContext,
     /// Outcomes up to this time may have been lost.
     pub lost_until: Option<Seconds>,
     /// Predictions up to this time may have been forgotten.
@@ -66,7 +61,7 @@ pub struct Join {
     candidates: Vec<(usize, usize)>,
     /// Those of them whose ids are not in memory, by position in the batch.
     absent: Vec<(usize, Probe)>,
-    case: Case,
+    state: KeyState,
 }
 
 /// An event that waits in the batch.
@@ -81,17 +76,17 @@ fn locate(id: Id, row: Row) -> (usize, Row) {
 }
 
 impl Join {
-    pub fn new(terms: Terms, rules: &Rules) -> Self {
+    pub fn new(context: JoinContext, rules: &Rules) -> Self {
         Self {
             tables: (0..TABLES).map(|_| Table::new(&[])).collect(),
             spill: Spill::default(),
-            trouble: None,
-            terms,
+            disk_fault: None,
+            context,
             lost_until: None,
             expired_until: None,
             expired_before: 0,
             nameless: 0,
-            memory: Memory { rows: 0, row_bytes: rules.row_bytes(), ahead_bytes: 0, allowance_bytes: usize::MAX },
+            memory: Memory { rows: 0, row_bytes: rules.row_bytes(), future_bytes: 0, allowance_bytes: usize::MAX },
             repeats: Repeats {
                 rescore_after: rules.rescore_after,
                 useless_before: 0,
@@ -104,7 +99,7 @@ impl Join {
             batch: Vec::new(),
             candidates: Vec::new(),
             absent: Vec::new(),
-            case: Case::default(),
+            state: KeyState::default(),
         }
     }
 
@@ -128,27 +123,28 @@ impl Join {
         self.nameless += 1;
         event.id_high = xxhash_rust::xxh3::xxh3_64(&self.nameless.to_le_bytes()) as u16;
         event.flags |= DEFERRED;
-        let mut standing = self.terms.standing(&event, event.outcome().filter(|outcome| !outcome.is_void()).as_slice());
-        standing.outcome = standing.answer.map_or(OutcomeExtras::NONE, |_| extras.outcome);
-        let predictions = journal.ledger.of(Stream::Predictions);
+        let mut contribution =
+            self.context.contribution(&event, event.outcome().filter(|outcome| !outcome.is_void()).as_slice());
+        contribution.outcome = contribution.answer.map_or(OutcomeExtras::NONE, |_| extras.outcome);
+        let predictions = journal.event_counts.of(Stream::Predictions);
         predictions.accepted += 1;
-        predictions.unmatched += u64::from(std::mem::take(&mut standing.pending));
+        predictions.unmatched += u64::from(std::mem::take(&mut contribution.pending));
         journal.address = address;
-        Standing::UNREAD.change_to(&standing, &event, &extras, journal);
+        Contribution::UNREAD.change_to(&contribution, &event, &extras, journal);
         journal.address = None;
-        case::record_delay(&event, [&Standing::UNREAD, &standing], &self.terms, journal);
+        key_state::record_delay(&event, [&Contribution::UNREAD, &contribution], &self.context, journal);
     }
 
     /// Joins the events offered so far. If their ids cannot be read from disk, they wait.
     pub fn flush(&mut self, journal: &mut Journal) {
-        if self.batch.is_empty() || self.trouble.as_ref().is_some_and(Trouble::blocks_events) {
+        if self.batch.is_empty() || self.disk_fault.as_ref().is_some_and(DiskFault::blocks_events) {
             return;
         }
         self.prefetch();
         if !self.spill.ids.is_empty()
             && let Err(error) = self.recall(journal)
         {
-            self.trouble = Some(Trouble::passing(error));
+            self.disk_fault = Some(DiskFault::passing(error));
             return;
         }
         for Offered { table, event, address } in &self.batch {
@@ -156,18 +152,18 @@ impl Join {
             let stream = if event.row.has_prediction() { Stream::Predictions } else { Stream::Outcomes };
             let rows = table.rows.len();
             journal.address = *address;
-            self.case.load(table, &event.row);
+            self.state.load(table, &event.row);
             let added = if rows > MAX_ROWS {
                 Added::NoRoom
             } else {
-                self.case.add(table, event, &self.terms, &self.repeats, journal)
+                self.state.add(table, event, &self.context, &self.repeats, journal)
             };
-            let ledger = journal.ledger.of(stream);
+            let event_counts = journal.event_counts.of(stream);
             match added {
-                Added::News => ledger.accepted += 1,
-                Added::Duplicate => ledger.duplicate += 1,
-                Added::Ignored => ledger.filtered += 1,
-                Added::NoRoom => ledger.rejected[Reason::Limit as usize] += 1,
+                Added::Accepted => event_counts.accepted += 1,
+                Added::Duplicate => event_counts.duplicate += 1,
+                Added::Ignored => event_counts.filtered += 1,
+                Added::NoRoom => event_counts.rejected[Reason::Limit as usize] += 1,
             }
             self.memory.rows += table.rows.len() - rows;
         }
@@ -201,28 +197,28 @@ impl Join {
     }
 
     pub fn due_by(&self, clock: Seconds) -> usize {
-        self.tables.iter().map(|table| table.alarms.due_by(clock)).sum()
+        self.tables.iter().map(|table| table.timers.due_by(clock)).sum()
     }
 
     /// Counts what has fallen due.
     pub fn advance(&mut self, clock: Seconds, journal: &mut Journal) {
-        let previous = self.terms;
-        self.terms.clock = clock;
-        let (case, terms) = (&mut self.case, &self.terms);
+        let previous = self.context;
+        self.context.clock = clock;
+        let (state, context) = (&mut self.state, &self.context);
         for table in &mut self.tables {
-            table.wake(clock, |table, position| {
+            table.fire_timers(clock, |table, position| {
                 let row = &table.rows[position];
                 if !row.has_prediction() {
                     return NEVER;
                 }
                 // Most rows beside one that is due still wait, which shows without their outcomes.
-                let after_wait = row.predicted_at.saturating_add(terms.pairing.wait.unwrap_or(0));
+                let after_wait = row.predicted_at.saturating_add(context.join_rules.wait.unwrap_or(0));
                 if after_wait > clock {
                     return after_wait;
                 }
-                case.load_at(table, position);
-                let after = case.standing(row, terms);
-                case.record(table, position, [&case.standing(row, &previous), &after], journal);
+                state.load_at(table, position);
+                let after = state.contribution(row, context);
+                state.record(table, position, [&state.contribution(row, &previous), &after], journal);
                 after.due
             });
         }

@@ -1,17 +1,16 @@
 //! The outcomes of one id: those that count, and those that are ignored or withdrawn.
 
-use super::case::{Added, Case};
-use super::extras::{Extras, OutcomeExtras, WideRow};
-use super::row::{NO_CLASS, Outcome, RETRACTION, UNTIMED};
-use super::standing::Terms;
+use super::contribution::JoinContext;
+use super::key_state::{Added, KeyState};
 use super::table::Table;
 use crate::engine::journal::Journal;
+use crate::engine::row::{Extras, NO_CLASS, Outcome, OutcomeExtras, RETRACTION, UNTIMED, WideRow};
 
 /// Bounds the work per event. An id that was scored again has two more for each prediction. Past that,
 /// an outcome that decides nothing makes room for the next.
 const MAX_OUTCOMES: usize = 400;
 
-impl Case {
+impl KeyState {
     /// For `outcomes` that are sorted.
     #[cold]
     pub(super) fn set_aside_void(&mut self) {
@@ -32,50 +31,51 @@ impl Case {
         table: &mut Table,
         WideRow { row: event, extras }: &WideRow,
         outcome: Outcome,
-        terms: &Terms,
+        context: &JoinContext,
         journal: &mut Journal,
     ) -> Added {
         let is_reinstated = !self.void.is_empty()
             && event.flags & UNTIMED != 0
             && !outcome.is_void()
-            && self.drop_retraction_at(table, outcome, terms, journal);
+            && self.drop_retraction_at(table, outcome, context, journal);
         let slot = |outcome: &Outcome| (outcome.at, outcome.source, outcome.class == RETRACTION);
         let mut replaced = self.outcomes.iter().chain(&self.void).find(|known| slot(known) == slot(&outcome)).copied();
         if replaced == Some(outcome) && self.extras_of(outcome) == extras.outcome {
-            return if is_reinstated { Added::News } else { Added::Duplicate };
+            return if is_reinstated { Added::Accepted } else { Added::Duplicate };
         }
         // A repeat at another time says nothing new, but it can still move a pair or outrank a correction.
         let says_the_same = |&known: &Outcome| known.class == outcome.class && self.extras_of(known) == extras.outcome;
         let is_repeat = !self.outcomes.is_empty() && self.outcomes.iter().all(says_the_same);
         journal.has_had_repeats |= !is_repeat && !self.outcomes.is_empty() || outcome.is_void();
-        if replaced.is_none() && self.outcomes.len() + self.void.len() >= MAX_OUTCOMES + 2 * self.series.times.len() {
-            replaced = self.spare_outcome(table, terms);
+        if replaced.is_none() && self.outcomes.len() + self.void.len() >= MAX_OUTCOMES + 2 * self.rescoring.times.len()
+        {
+            replaced = self.spare_outcome(table, context);
         }
         let has_answered = self.change(
             (table, Some(outcome.at).filter(|_| outcome.class != RETRACTION)),
-            [terms; 2],
+            [context; 2],
             journal,
             #[inline(always)]
-            |case, table, journal| {
-                let position = case.place(table, event, |row| match replaced {
+            |state, table, journal| {
+                let position = state.row_for(table, event, |row| match replaced {
                     Some(replaced) => row.outcome() == Some(replaced),
                     None => row.actual == NO_CLASS,
                 });
-                journal.holders.count_outcome(&table.rows[position], -1);
-                journal.holders.count_outcome(event, 1);
+                journal.references.count_outcome(&table.rows[position], -1);
+                journal.references.count_outcome(event, 1);
                 table.rows[position].set_outcome(outcome);
                 table.extras.set(position, Extras { outcome: extras.outcome, ..table.extras.get(position) });
             },
         );
         if self.predictions(table).next().is_none() {
             self.keep_from(table, event.kept_from);
-        } else if !outcome.is_void() && !self.is_reached(table, outcome, &terms.pairing) {
-            journal.ledger.after_horizon += 1;
+        } else if !outcome.is_void() && !self.is_reached(table, outcome, &context.join_rules) {
+            journal.event_counts.after_horizon += 1;
         }
         match () {
             _ if outcome.is_ignored => Added::Ignored,
             _ if is_repeat && !has_answered => Added::Duplicate,
-            _ => Added::News,
+            _ => Added::Accepted,
         }
     }
 
@@ -85,7 +85,7 @@ impl Case {
         &mut self,
         table: &mut Table,
         outcome: Outcome,
-        terms: &Terms,
+        context: &JoinContext,
         journal: &mut Journal,
     ) -> bool {
         let is_meant = |known: Outcome| known.class == RETRACTION && known.at == outcome.at;
@@ -93,20 +93,20 @@ impl Case {
             self.positions.iter().copied().find(|&position| table.rows[position].outcome().is_some_and(is_meant));
         found
             .inspect(|&position| {
-                self.change((table, None), [terms; 2], journal, |_, table, _| table.rows[position].actual = NO_CLASS);
+                self.change((table, None), [context; 2], journal, |_, table, _| table.rows[position].actual = NO_CLASS);
             })
             .is_some()
     }
 
     /// The first and the last stay, for predictions that are yet to be read, and so does the last retraction.
     #[cold]
-    fn spare_outcome(&self, table: &Table, terms: &Terms) -> Option<Outcome> {
+    fn spare_outcome(&self, table: &Table, context: &JoinContext) -> Option<Outcome> {
         if let Some(&void) = self.void.iter().find(|void| void.is_ignored || void.class != RETRACTION) {
             return Some(void);
         } else if let [earlier_retraction, _, ..] = self.void[..] {
             return Some(earlier_retraction);
         }
-        let deciding = self.predictions(table).filter_map(|row| self.standing(row, terms).deciding_outcomes());
+        let deciding = self.predictions(table).filter_map(|row| self.contribution(row, context).deciding_outcomes());
         let mut deciding: Vec<_> = deciding.flatten().map(|outcome| outcome.at).collect();
         deciding.sort_unstable();
         let inner = &self.outcomes[1..self.outcomes.len() - 1];

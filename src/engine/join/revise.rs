@@ -1,12 +1,11 @@
 //! Changes to every id held, in memory and on disk. They are rare, and take as long as a rewrite of the runs.
 
-use super::extras::WideRow;
-use super::row::Row;
+use super::Join;
+use super::contribution::{Contribution, JoinContext};
 use super::spilling::enter;
-use super::standing::{Standing, Terms};
 use super::table::Table;
-use super::{Join, TABLES};
 use crate::engine::journal::Journal;
+use crate::engine::row::{Row, TABLES, WideRow};
 use crate::engine::spill::{Contents, DiskError, Run};
 use crate::engine::{Engine, Stream};
 
@@ -21,11 +20,11 @@ impl Engine {
         }
     }
 
-    /// Rewrites the runs that it `concerns`, whose ids were counted on the terms `counted_on`. After a
+    /// Rewrites the runs that it `concerns`, whose ids were counted on the context `counted_on`. After a
     /// failure some ids are revised and others not, so the engine has to be restored.
     pub(in crate::engine) fn revise_disk(
         &mut self,
-        counted_on: Terms,
+        counted_on: JoinContext,
         concerns: impl Fn(&Contents) -> bool,
         mut revision: impl Revision,
     ) {
@@ -44,10 +43,10 @@ impl Engine {
                             &mut self.journal,
                         )?;
                         left_out = [0, 1].map(|stream| left_out[stream] - pending[stream]);
-                        self.update(&mut self.board.clone().write());
+                        self.update(&mut self.window_store.clone().write());
                     }
                     run.seal()?;
-                    self.journal.ledger.count_unmatched(left_out);
+                    self.journal.event_counts.count_unmatched(left_out);
                     self.join.spill.replace(position, run);
                 }
             }
@@ -58,10 +57,10 @@ impl Engine {
         }
     }
 
-    /// Moves every prediction from its standing on the terms `before` to that on the join's, with each row edited.
+    /// Moves every prediction from its contribution on the context `before` to that on the join's, with each row edited.
     pub(in crate::engine) fn recount(
         &mut self,
-        before: Terms,
+        before: JoinContext,
         concerns: impl Fn(&Contents) -> bool,
         edit: impl Fn(Row) -> Row,
     ) {
@@ -78,7 +77,7 @@ impl Join {
     fn revise_part(
         &mut self,
         (position, number): (usize, usize),
-        counted_on: &Terms,
+        counted_on: &JoinContext,
         run: &mut Run,
         revision: &mut impl Revision,
         journal: &mut Journal,
@@ -87,8 +86,8 @@ impl Join {
         rows.retain(|WideRow { row, .. }| row.kept_from >= self.expired_before && !self.tables[number].holds(row));
         let (mut table, mut pending) = (Table::new(&[]), [0; 2]);
         rows.iter().for_each(|&row| _ = table.push_wide(row));
-        self.case.for_each(&mut table, rows.len(), |case, table| {
-            let of_id = enter(case, table, counted_on, journal);
+        self.state.for_each(&mut table, rows.len(), |state, table| {
+            let of_id = enter(state, table, counted_on, journal);
             pending = [0, 1].map(|stream| pending[stream] + of_id[stream]);
         });
         revision(self, &mut table, journal);
@@ -98,37 +97,43 @@ impl Join {
         run.append_ids(number, &leaving.rows, leaving.pending).map(|()| pending)
     }
 
-    /// Also sets the table's alarms.
-    pub fn recount(&mut self, table: &mut Table, before: &Terms, edit: impl Fn(Row) -> Row, journal: &mut Journal) {
-        let (terms, end) = (&self.terms, table.rows.len());
-        self.case.for_each(table, end, |case, table| {
-            let is_edited = case.positions.iter().any(|&position| edit(table.rows[position]) != table.rows[position]);
-            if !is_edited && before == terms {
-                for &position in &case.positions {
-                    table.alarms.set(position, case.standing(&table.rows[position], terms).due);
+    /// Also sets the table's timers.
+    pub fn recount(
+        &mut self,
+        table: &mut Table,
+        before: &JoinContext,
+        edit: impl Fn(Row) -> Row,
+        journal: &mut Journal,
+    ) {
+        let (context, end) = (&self.context, table.rows.len());
+        self.state.for_each(table, end, |state, table| {
+            let is_edited = state.positions.iter().any(|&position| edit(table.rows[position]) != table.rows[position]);
+            if !is_edited && before == context {
+                for &position in &state.positions {
+                    table.timers.set(position, state.contribution(&table.rows[position], context).due);
                 }
                 return;
             }
-            let was_lone = case.has_lone_outcome(table, &before.pairing);
-            case.change((table, None), [before, terms], journal, |case, table, _| {
-                for &position in case.positions.iter().filter(|_| is_edited) {
+            let was_lone = state.has_lone_outcome(table, &before.join_rules);
+            state.change((table, None), [before, context], journal, |state, table, _| {
+                for &position in state.positions.iter().filter(|_| is_edited) {
                     table.rows[position] = edit(table.rows[position]);
                 }
             });
-            let pending = &mut journal.ledger.of(Stream::Outcomes).pending;
-            *pending = *pending + u64::from(case.has_lone_outcome(table, &terms.pairing)) - u64::from(was_lone);
+            let pending = &mut journal.event_counts.of(Stream::Outcomes).pending;
+            *pending = *pending + u64::from(state.has_lone_outcome(table, &context.join_rules)) - u64::from(was_lone);
         });
     }
 
     /// Journals each prediction of a table as if it were new.
     pub fn journal_again(&mut self, table: &mut Table, journal: &mut Journal) {
-        let (terms, end) = (&self.terms, table.rows.len());
-        self.case.for_each(table, end, |case, table| {
-            for &position in &case.positions {
-                case.record(
+        let (context, end) = (&self.context, table.rows.len());
+        self.state.for_each(table, end, |state, table| {
+            for &position in &state.positions {
+                state.record(
                     table,
                     position,
-                    [&Standing::UNREAD, &case.standing(&table.rows[position], terms)],
+                    [&Contribution::UNREAD, &state.contribution(&table.rows[position], context)],
                     journal,
                 );
             }

@@ -2,12 +2,13 @@
 //!
 //! Two such predictions count together once, when that of the higher version number counts.
 
-use super::case::Case;
-use super::row::UNOBSERVABLE;
-use super::standing::{Standing, Terms};
+use super::contribution::{Contribution, JoinContext};
+use super::key_state::KeyState;
 use super::table::Table;
 use crate::engine::Seconds;
-use crate::engine::journal::{Fact, Journal, Rival, Stake};
+use crate::engine::change::{Fact, Rival, Weighting};
+use crate::engine::journal::Journal;
+use crate::engine::row::UNOBSERVABLE;
 
 /// Bounds the work per event, which grows with the square of this.
 const MAX_VERSIONS: usize = 8;
@@ -19,7 +20,7 @@ pub struct Link {
     rival: Rival,
     /// Often only the model that acts logs these, so the rival's hold for both.
     is_unobservable: bool,
-    stake: Stake,
+    weighting: Weighting,
 }
 
 /// Reused from id to id.
@@ -42,14 +43,14 @@ impl Link {
         (self.position, self.rival.version)
     }
 
-    fn record(&self, table: &Table, standing: &Standing, delta: i32, journal: &mut Journal) {
-        if let Some((at, fact, outcome)) = standing.counted()
-            && let Some(actual) = fact.class().filter(|_| standing.answer.is_some() || !self.is_unobservable)
+    fn record(&self, table: &Table, contribution: &Contribution, delta: i32, journal: &mut Journal) {
+        if let Some((at, fact, outcome)) = contribution.counted()
+            && let Some(actual) = fact.class().filter(|_| contribution.answer.is_some() || !self.is_unobservable)
         {
             let own = table.extras.get(self.position);
-            let weight = if own.weight == 1.0 { self.stake.weight } else { own.weight };
-            let stake = Stake::new(weight * outcome.weight, own.amount.max(self.stake.amount));
-            journal.record(&table.rows[self.position], at, Fact::Shared(actual), delta, stake).rival = self.rival;
+            let weight = if own.weight == 1.0 { self.weighting.weight } else { own.weight };
+            let weighting = Weighting::new(weight * outcome.weight, own.amount.max(self.weighting.amount));
+            journal.record(&table.rows[self.position], at, Fact::Shared(actual), delta, weighting).rival = self.rival;
         }
     }
 }
@@ -86,7 +87,7 @@ impl Rivals {
                         position,
                         rival: Rival { version, predicted: row.predicted },
                         is_unobservable: row.flags & UNOBSERVABLE != 0,
-                        stake: Stake::new(extras.weight, extras.amount),
+                        weighting: Weighting::new(extras.weight, extras.amount),
                     });
                 }
             }
@@ -94,16 +95,16 @@ impl Rivals {
         self.links.sort_by_key(Link::key);
     }
 
-    /// Moves the links of the prediction at `position` along with its standing.
+    /// Moves the links of the prediction at `position` along with its contribution.
     #[inline(always)]
-    pub fn follow(&self, table: &Table, position: usize, standings: [&Standing; 2], journal: &mut Journal) {
+    pub fn follow(&self, table: &Table, position: usize, contributions: [&Contribution; 2], journal: &mut Journal) {
         if !self.links.is_empty() {
-            self.follow_links(table, position, standings, journal);
+            self.follow_links(table, position, contributions, journal);
         }
     }
 
     #[inline(never)]
-    fn follow_links(&self, table: &Table, position: usize, [before, after]: [&Standing; 2], journal: &mut Journal) {
+    fn follow_links(&self, table: &Table, position: usize, [before, after]: [&Contribution; 2], journal: &mut Journal) {
         let first = self.links.partition_point(|link| link.position < position);
         for link in self.links[first..].iter().take_while(|link| link.position == position) {
             if before.counted() != after.counted() || link.is_unobservable {
@@ -114,17 +115,17 @@ impl Rivals {
     }
 }
 
-impl Case {
+impl KeyState {
     /// Journals the links that a new prediction has made and broken. Until then, the old ones hold.
     #[inline(always)]
-    pub fn relink(&mut self, table: &Table, terms: &Terms, journal: &mut Journal) {
+    pub fn relink(&mut self, table: &Table, context: &JoinContext, journal: &mut Journal) {
         if self.positions.len() > 1 {
-            self.journal_links(table, terms, journal);
+            self.journal_links(table, context, journal);
         }
     }
 
     #[inline(never)]
-    fn journal_links(&mut self, table: &Table, terms: &Terms, journal: &mut Journal) {
+    fn journal_links(&mut self, table: &Table, context: &JoinContext, journal: &mut Journal) {
         std::mem::swap(&mut self.rivals.links, &mut self.rivals.earlier);
         self.rivals.load(table, &self.positions);
         let Rivals { links, earlier, .. } = &self.rivals;
@@ -132,7 +133,7 @@ impl Case {
             let is_in_both =
                 |link: &Link| others.binary_search_by_key(&link.key(), Link::key).is_ok_and(|at| others[at] == *link);
             for link in these.iter().filter(|link| !is_in_both(link)) {
-                link.record(table, &self.standing(&table.rows[link.position], terms), delta, journal);
+                link.record(table, &self.contribution(&table.rows[link.position], context), delta, journal);
             }
         }
     }

@@ -3,16 +3,15 @@
 //! An id is either in memory or on disk, with all its rows. So an id that a table holds needs no
 //! lookup, and the counting rules only ever see tables.
 
-use super::alarms::NEVER;
-use super::case::Case;
-use super::extras::WideRow;
-use super::row::{DEFERRED, Row};
+use super::key_state::KeyState;
 use super::table::Table;
-use super::{Join, Offered, TABLES, locate};
+use super::timers::NEVER;
+use super::{Join, Offered, locate};
 use crate::engine::Id;
+use crate::engine::disk_fault::DiskFault;
 use crate::engine::journal::Journal;
+use crate::engine::row::{DEFERRED, Row, TABLES, WideRow};
 use crate::engine::spill::{DiskError, Probe};
-use crate::engine::trouble::Trouble;
 
 /// Rows that one call may visit, which bounds its pause.
 const STEP_ROWS: usize = 200_000;
@@ -46,11 +45,11 @@ impl Join {
                 && rows[0].row.kept_from >= self.expired_before
                 && !table.holds(event)
             {
-                self.case.positions.clear();
-                self.case.positions.extend(rows.iter().map(|&row| table.push_wide(row)));
-                self.case.reload(table);
+                self.state.positions.clear();
+                self.state.positions.extend(rows.iter().map(|&row| table.push_wide(row)));
+                self.state.reload(table);
                 self.memory.rows += rows.len();
-                self.spill.note_recalled(run, enter(&self.case, table, &self.terms, journal));
+                self.spill.note_recalled(run, enter(&self.state, table, &self.context, journal));
             }
         }
         Ok(())
@@ -72,7 +71,7 @@ impl Join {
         let mut visited = 0;
         while self.memory.has_too_many_rows(self.spill.memory_bytes())
             && self.spill.has_disk()
-            && self.trouble.is_none()
+            && self.disk_fault.is_none()
             && visited < STEP_ROWS
             // Compacting a table that waits to be saved would copy it whole, and its turn comes soon.
             && !self.tables[self.next_to_spill].rows.is_frozen()
@@ -82,7 +81,7 @@ impl Join {
             let rows = self.tables[number].rows.len();
             if rows > 0 {
                 let spilled = self.with_table(number, |join, table| join.spill_half(number, table, journal));
-                self.trouble = spilled.err().map(Trouble::passing);
+                self.disk_fault = spilled.err().map(DiskFault::passing);
                 self.spill.fit_filters(self.memory.index_allowance());
             }
             visited += rows + 1;
@@ -100,23 +99,23 @@ impl Join {
 
     /// Readies the ids that have a row before `end`. They are still fit to stay, should the disk fail.
     pub(super) fn gather(&mut self, table: &mut Table, end: usize, journal: &mut Journal) -> Leaving {
-        let (terms, mut leaving) = (&self.terms, Leaving::default());
+        let (context, mut leaving) = (&self.context, Leaving::default());
         leaving.rows.reserve(end);
-        self.case.for_each(table, end, |case, table| {
-            for &position in &case.positions {
+        self.state.for_each(table, end, |state, table| {
+            for &position in &state.positions {
                 let mut row = table.rows[position];
-                let mut standing = case.standing(&row, terms);
-                if standing.due != NEVER {
+                let mut contribution = state.contribution(&row, context);
+                if contribution.due != NEVER {
                     row.flags |= DEFERRED;
-                    let deferred = case.standing(&row, terms);
-                    case.record(table, position, [&standing, &deferred], journal);
-                    (table.rows[position], standing) = (row, deferred);
+                    let deferred = state.contribution(&row, context);
+                    state.record(table, position, [&contribution, &deferred], journal);
+                    (table.rows[position], contribution) = (row, deferred);
                 }
-                leaving.pending[0] += i64::from(standing.pending);
+                leaving.pending[0] += i64::from(contribution.pending);
                 leaving.positions.push(position);
                 leaving.rows.extend((!row.is_vacant()).then(|| WideRow { row, extras: table.extras.get(position) }));
             }
-            leaving.pending[1] += i64::from(case.has_lone_outcome(table, &terms.pairing));
+            leaving.pending[1] += i64::from(state.has_lone_outcome(table, &context.join_rules));
         });
         leaving.rows.sort_unstable_by_key(WideRow::id);
         leaving
@@ -124,19 +123,19 @@ impl Join {
 }
 
 /// Adds an id that has come from disk to the accounts of those in memory. Returns its pending events.
-pub fn enter(case: &Case, table: &Table, terms: &super::Terms, journal: &mut Journal) -> [i64; 2] {
-    case.positions.iter().for_each(|&position| journal.holders.count(&table.rows[position], 1));
-    let pending = case.pending(table, terms);
-    journal.ledger.streams.iter_mut().zip(pending).for_each(|(stream, events)| stream.pending += events as u64);
+pub fn enter(state: &KeyState, table: &Table, context: &super::JoinContext, journal: &mut Journal) -> [i64; 2] {
+    state.positions.iter().for_each(|&position| journal.references.count(&table.rows[position], 1));
+    let pending = state.pending(table, context);
+    journal.event_counts.streams.iter_mut().zip(pending).for_each(|(stream, events)| stream.pending += events as u64);
     pending
 }
 
 impl Leaving {
     /// Takes them out of the accounts of the ids in memory.
     pub fn leave(&self, journal: &mut Journal) {
-        self.rows.iter().for_each(|wide| journal.holders.count(&wide.row, -1));
+        self.rows.iter().for_each(|wide| journal.references.count(&wide.row, -1));
         journal
-            .ledger
+            .event_counts
             .streams
             .iter_mut()
             .zip(self.pending)

@@ -2,18 +2,18 @@
 //!
 //! Rows are only appended, and leave when the table is compacted, so the index needs no deletion.
 
-use super::alarms::{Alarms, NEVER};
-use super::extras::{ExtraColumns, WideRow};
+use super::columns::ExtraColumns;
 use super::index::Index;
-use super::row::Row;
 use super::rows::Rows;
+use super::timers::{NEVER, RowTimers};
 use crate::engine::Seconds;
+use crate::engine::row::{Row, WideRow};
 
 pub struct Table {
     pub rows: Rows<Row>,
     pub extras: ExtraColumns,
     pub index: Index,
-    pub alarms: Alarms,
+    pub timers: RowTimers,
     /// No row is kept from before this.
     pub oldest: Seconds,
 }
@@ -22,7 +22,7 @@ impl Table {
     pub fn new(rows: &[Row]) -> Self {
         let oldest = rows.iter().map(|row| row.kept_from).min().unwrap_or(NEVER);
         let (rows, extras) = (rows.iter().copied().collect(), ExtraColumns::default());
-        let mut table = Self { rows, extras, index: Index::new(), alarms: Alarms::default(), oldest };
+        let mut table = Self { rows, extras, index: Index::new(), timers: RowTimers::default(), oldest };
         table.reindex();
         table
     }
@@ -102,7 +102,7 @@ impl Table {
 
     /// Closes the gaps that vacant rows leave.
     pub fn compact(&mut self) {
-        let (alarms, mut kept) = (std::mem::take(&mut self.alarms), 0);
+        let (timers, mut kept) = (std::mem::take(&mut self.timers), 0);
         self.oldest = NEVER;
         self.forget_stored();
         for position in 0..self.rows.len() {
@@ -111,7 +111,7 @@ impl Table {
                 self.rows[kept] = row;
                 self.extras.set(kept, self.extras.get(position));
                 self.oldest = self.oldest.min(row.kept_from);
-                self.alarms.set(kept, alarms.get(position));
+                self.timers.set(kept, timers.get(position));
                 kept += 1;
             }
         }
@@ -120,12 +120,12 @@ impl Table {
         self.reindex();
     }
 
-    /// Rings the alarms, and lets `visit` read the table meanwhile.
-    pub fn wake(&mut self, clock: Seconds, mut visit: impl FnMut(&Self, usize) -> Seconds) {
-        if self.alarms.are_due(clock) {
-            let mut alarms = std::mem::take(&mut self.alarms);
-            alarms.ring(clock, |position| visit(self, position));
-            self.alarms = alarms;
+    /// Fires the timers, and lets `visit` read the table meanwhile.
+    pub fn fire_timers(&mut self, clock: Seconds, mut visit: impl FnMut(&Self, usize) -> Seconds) {
+        if self.timers.are_due(clock) {
+            let mut timers = std::mem::take(&mut self.timers);
+            timers.fire(clock, |position| visit(self, position));
+            self.timers = timers;
         }
     }
 }

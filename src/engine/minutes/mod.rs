@@ -17,7 +17,7 @@ use open::{Key, LabelRules, Numbered, NumberedSlice, Open, Sums};
 use serde::{Deserialize, Serialize};
 
 use super::catalog::ModelVersion;
-use super::join::NO_CLASS;
+use super::row::NO_CLASS;
 use super::{Engine, Seconds, Stream};
 
 /// Minutes since 1970.
@@ -149,8 +149,8 @@ impl Engine {
 
     pub(super) fn count_labels(&mut self) {
         for label in &mut self.journal.labels {
-            for (segment, place) in self.segments.iter().zip(&mut label.segments) {
-                *place = segment.holder(*place, label.predicted_at);
+            for (segment, slot) in self.segments.iter().zip(&mut label.segments) {
+                *slot = segment.holder(*slot, label.predicted_at);
             }
         }
         let rules = LabelRules {
@@ -183,9 +183,9 @@ impl Engine {
                 match slice {
                     NumberedSlice::Whole => Slice::Whole,
                     NumberedSlice::Class(number) => Slice::Class(class(number)),
-                    NumberedSlice::Segment(position, place) => {
+                    NumberedSlice::Segment(position, slot) => {
                         let segment = &self.segments[usize::from(position)];
-                        Slice::Segment(segment.field.as_str().into(), segment.value(place))
+                        Slice::Segment(segment.field.as_str().into(), segment.value(slot))
                     }
                 },
             ),

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Measure, Minute, REPAIR};
 use crate::engine::catalog::UNRECORDED;
-use crate::engine::join::NO_CLASS;
-use crate::engine::journal::{Change, Fact};
+use crate::engine::change::{Change, Fact};
 use crate::engine::label_sets::NONE;
+use crate::engine::row::NO_CLASS;
 use crate::engine::spill::Thinning;
 use crate::engine::tally::Tally;
 use crate::engine::{MAX_SEGMENTS, MAX_WEIGHT, Seconds};
@@ -259,8 +259,8 @@ impl Label {
         }
         self.add_trial(key(NumberedSlice::Whole, delays[0]), counts);
         if self.segments != [UNRECORDED; MAX_SEGMENTS] {
-            for (&place, segment) in self.segments.iter().zip(0..).filter(|&(&place, _)| place != UNRECORDED) {
-                self.add_trial(key(NumberedSlice::Segment(segment, place), delays[1]), counts);
+            for (&slot, segment) in self.segments.iter().zip(0..).filter(|&(&slot, _)| slot != UNRECORDED) {
+                self.add_trial(key(NumberedSlice::Segment(segment, slot), delays[1]), counts);
             }
         }
     }

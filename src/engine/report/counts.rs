@@ -41,7 +41,7 @@ pub struct Counts {
     flagged_losses: Losses,
 }
 
-/// Pairs whose id another version scored too. `None` is a wrong class that has no place in the matrix.
+/// Pairs whose id another version scored too. `None` is a wrong class that has no cell in the matrix.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Shared {
     pub rival: ModelVersion,
@@ -66,11 +66,11 @@ pub struct Key {
 }
 
 impl Key {
-    pub fn segment_value(&self, segment: usize, place: u8) -> Name {
-        match place {
+    pub fn segment_value(&self, segment: usize, slot: u8) -> Name {
+        match slot {
             OTHER => OTHER_NAME.into(),
             MISSING => MISSING_NAME.into(),
-            place => self.segment_values[segment][usize::from(place)].clone(),
+            slot => self.segment_values[segment][usize::from(slot)].clone(),
         }
     }
 }
@@ -187,7 +187,7 @@ impl Counts {
                 }
             }
             Cell::LogLoss | Cell::SquaredError | Cell::Residual { .. } => self.losses.add(cell, fraction),
-            Cell::FlaggedSum(place) => self.flagged_losses.add(Cell::common(place.into()), fraction),
+            Cell::FlaggedSum(slot) => self.flagged_losses.add(Cell::common(slot.into()), fraction),
             Cell::Scored { .. } | Cell::FlaggedScored { .. } | Cell::Forecast { .. } | Cell::Verdicts { .. } => {}
         }
     }

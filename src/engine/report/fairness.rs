@@ -20,7 +20,7 @@ pub enum Unfair {
 
 /// The pairs that a window lacks, so that some figures would be wrong.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Blind {
+pub enum MissingLabels {
     /// Those of this actual class.
     Class(usize),
     /// Those of all but the one class that outcomes can have.
@@ -31,11 +31,11 @@ pub enum Blind {
     All,
 }
 
-impl Blind {
+impl MissingLabels {
     /// Whether this class's recall is still right.
     pub fn spares(self, class: usize) -> bool {
         match self {
-            Self::Class(blind) => class != blind,
+            Self::Class(missing) => class != missing,
             Self::AllBut(seen) => class == seen,
             Self::Unsampled | Self::All => false,
         }
@@ -57,12 +57,12 @@ impl Unfair {
 }
 
 impl Report {
-    pub fn blindness(&self, model: &Model, window: usize) -> Option<Blind> {
+    pub fn missing_labels(&self, model: &Model, window: usize) -> Option<MissingLabels> {
         let lacks_defaults = self.class(&self.rules.default_outcome).filter(|_| model.windows[window].lacks_defaults());
-        (self.unfairness(model, window).map(|_| Blind::All))
-            .or(self.class(&self.rules.only_outcome).map(Blind::AllBut))
-            .or(lacks_defaults.map(Blind::Class))
-            .or(model.sampling[window].lacks_a_class.then_some(Blind::Unsampled))
+        (self.unfairness(model, window).map(|_| MissingLabels::All))
+            .or(self.class(&self.rules.only_outcome).map(MissingLabels::AllBut))
+            .or(lacks_defaults.map(MissingLabels::Class))
+            .or(model.sampling[window].lacks_a_class.then_some(MissingLabels::Unsampled))
     }
 
     /// Why a model's window, given by its position, is no fair sample.

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use counts::Key;
 pub use counts::{Counts, Shared};
-pub use fairness::{Blind, Unfair, is_unfair_share};
+pub use fairness::{MissingLabels, Unfair, is_unfair_share};
 use hashbrown::HashMap;
 use hdrhistogram::Histogram;
 use model::Parts;
@@ -27,8 +27,8 @@ pub use summary::Summary;
 use totals::Totals;
 
 use super::catalog::{ModelVersion, Name};
-use super::windows::{Board, Pressure, SharedBoard, delay_histogram};
-use super::{Ledger, Rules, Seconds};
+use super::windows::{IdUsage, SharedWindowStore, WindowStore, delay_histogram};
+use super::{EventCounts, Rules, Seconds};
 
 pub struct Report {
     pub rules: Arc<Rules>,
@@ -37,31 +37,31 @@ pub struct Report {
     /// The usable and the rejected outcomes in each window.
     pub outcomes: Vec<Counts>,
     /// This and the delays and pressure are of this replica's shards alone.
-    pub ledger: Ledger,
+    pub event_counts: EventCounts,
     pub delays: Histogram<u64>,
     /// That of the shard furthest behind.
     pub clock: Seconds,
-    pub pressure: Pressure,
+    pub id_usage: IdUsage,
 }
 
 impl Report {
-    pub fn of(rules: &Arc<Rules>, boards: &[SharedBoard]) -> Self {
-        Self::of_versions(rules, boards, &[], &|_| true)
+    pub fn of(rules: &Arc<Rules>, window_stores: &[SharedWindowStore]) -> Self {
+        Self::of_versions(rules, window_stores, &[], &|_| true)
     }
 
     /// What became of the events, without any model.
-    pub fn of_accounts(rules: &Arc<Rules>, boards: &[SharedBoard]) -> Self {
+    pub fn of_event_counts(rules: &Arc<Rules>, window_stores: &[SharedWindowStore]) -> Self {
         let mut report = Self {
             rules: rules.clone(),
             classes: rules.classes.iter().flatten().map(|class| class.as_str().into()).collect(),
             models: BTreeMap::new(),
             outcomes: Vec::new(),
-            ledger: Ledger::default(),
+            event_counts: EventCounts::default(),
             delays: delay_histogram(),
             clock: Seconds::MAX,
-            pressure: Pressure::NONE,
+            id_usage: IdUsage::NONE,
         };
-        boards.iter().for_each(|board| report.add_accounts(&board.read()));
+        window_stores.iter().for_each(|window_store| report.add_event_counts(&window_store.read()));
         report
     }
 
@@ -69,13 +69,13 @@ impl Report {
     /// copied one at a time, so a report of many takes no more memory than that of one.
     pub fn of_versions(
         rules: &Arc<Rules>,
-        boards: &[SharedBoard],
+        window_stores: &[SharedWindowStore],
         others: &[Arc<Summary>],
         wanted: &dyn Fn(&ModelVersion) -> bool,
     ) -> Self {
-        let mut report = Self::of_accounts(rules, &[]);
+        let mut report = Self::of_event_counts(rules, &[]);
         if rules.classes.is_none() {
-            let own = boards.iter().flat_map(|board| board.read().classes.clone());
+            let own = window_stores.iter().flat_map(|window_store| window_store.read().classes.clone());
             let discovered = BTreeSet::from_iter(own.chain(others.iter().flat_map(|other| other.classes.clone())));
             report.classes = discovered.into_iter().filter(|class| !class.is_empty()).collect();
             // Numbers come first, by their value. The sort is stable, so names stay in the order of their text.
@@ -96,11 +96,11 @@ impl Report {
                 .into_iter()
                 .for_each(|series| sums.entry(series.name.clone()).or_default().add(series, &key, report));
         };
-        for board in boards {
-            let board = board.read();
-            report.add_accounts(&board);
-            let summary = Summary::of(&board, rules, wanted);
-            drop(board);
+        for window_store in window_stores {
+            let window_store = window_store.read();
+            report.add_event_counts(&window_store);
+            let summary = Summary::of(&window_store, rules, wanted);
+            drop(window_store);
             add(&mut report, summary);
         }
         others.iter().for_each(|other| add(&mut report, other.only(wanted)));
@@ -109,13 +109,13 @@ impl Report {
         report
     }
 
-    fn add_accounts(&mut self, board: &Board) {
-        self.ledger.merge(&board.ledger);
-        self.delays += &board.delays;
-        self.clock = self.clock.min(board.clock);
-        self.pressure.memory_bytes += board.pressure.memory_bytes;
-        self.pressure.disk_bytes += board.pressure.disk_bytes;
-        self.pressure.kept_share = self.pressure.kept_share.min(board.pressure.kept_share);
+    fn add_event_counts(&mut self, window_store: &WindowStore) {
+        self.event_counts.merge(&window_store.event_counts);
+        self.delays += &window_store.delays;
+        self.clock = self.clock.min(window_store.clock);
+        self.id_usage.memory_bytes += window_store.id_usage.memory_bytes;
+        self.id_usage.disk_bytes += window_store.id_usage.disk_bytes;
+        self.id_usage.kept_share = self.id_usage.kept_share.min(window_store.id_usage.kept_share);
     }
 
     /// Where each of a shard's classes is among the report's.

@@ -63,8 +63,8 @@ impl Mistake {
     fn of(example: &Example, key: &Key) -> Self {
         let &Example { predicted_at, known_at, is_real, score, address, .. } = example;
         let [predicted, actual] = [example.predicted, example.actual].map(|class| key.classes[usize::from(class)]);
-        let places = example.segments.into_iter().enumerate().filter(|&(_, place)| place != UNRECORDED);
-        let segments = places.map(|(segment, place)| (segment, key.segment_value(segment, place))).collect();
+        let slots = example.segments.into_iter().enumerate().filter(|&(_, slot)| slot != UNRECORDED);
+        let segments = slots.map(|(segment, slot)| (segment, key.segment_value(segment, slot))).collect();
         let score = (score != Score::NONE).then(|| score.value());
         Self { predicted_at, known_at, predicted, actual, is_real, score, segments, address }
     }

@@ -28,7 +28,7 @@ impl Counts {
     pub fn top_k_accuracy(&self, k: u8) -> Option<f64> {
         let pairs = self.ranked(|sum| matches!(sum, RankSum::Found(_) | RankSum::NotAmong(_)));
         let unknown = self.ranked(|sum| matches!(sum, RankSum::NotAmong(classes) if classes < k));
-        ratio(self.ranked(|sum| matches!(sum, RankSum::Found(place) if place < k)), pairs)
+        ratio(self.ranked(|sum| matches!(sum, RankSum::Found(rank) if rank < k)), pairs)
             .filter(|_| unknown <= MAX_UNKNOWN_SHARE * pairs)
     }
 

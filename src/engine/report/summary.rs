@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::position;
 use crate::engine::catalog::{ModelVersion, Name};
 use crate::engine::examples::Example;
-use crate::engine::windows::{Board, Bucket, Cell, Layer, Lifetime, Scope, Series, Sum, Timeline, Total};
+use crate::engine::windows::{Bucket, Cell, Layer, Lifetime, Scope, Series, Sum, Timeline, Total, WindowStore};
 use crate::engine::{Rules, Seconds};
 use crate::quality::Quadrant;
 
@@ -39,8 +39,8 @@ pub struct Snapshot<S> {
 }
 
 impl Summary {
-    pub fn of(board: &Board, rules: &Rules, wanted: &dyn Fn(&ModelVersion) -> bool) -> Self {
-        let (positive, clock) = (position(&board.classes, &rules.positive), board.clock);
+    pub fn of(window_store: &WindowStore, rules: &Rules, wanted: &dyn Fn(&ModelVersion) -> bool) -> Self {
+        let (positive, clock) = (position(&window_store.classes, &rules.positive), window_store.clock);
         let summary = |(&number, series): (&u16, &Series)| SeriesSummary {
             number,
             name: series.name.clone(),
@@ -54,10 +54,10 @@ impl Summary {
         };
         Self {
             clock,
-            classes: board.classes.clone(),
-            segment_values: board.segment_values.clone(),
-            outcomes: Snapshot::of(&board.outcomes, 0, positive, clock),
-            series: board.series.iter().filter(|(_, series)| wanted(&series.name)).map(summary).collect(),
+            classes: window_store.classes.clone(),
+            segment_values: window_store.segment_values.clone(),
+            outcomes: Snapshot::of(&window_store.outcomes, 0, positive, clock),
+            series: window_store.series.iter().filter(|(_, series)| wanted(&series.name)).map(summary).collect(),
         }
     }
 
@@ -77,7 +77,7 @@ impl<S: Sum> Snapshot<S> {
         let history = timeline.buckets(clock).map(|(times, bucket)| (*times.start(), quadrants(bucket, positive)));
         Self {
             coarseness,
-            cells: timeline.places.cells().to_vec(),
+            cells: timeline.slots.cells().to_vec(),
             tiers: timeline.totals().cloned().collect(),
             history: history.filter(|(_, sums)| !sums.iter().all(|sum| sum.is_zero())).collect(),
         }
@@ -93,7 +93,7 @@ fn quadrants<S: Sum>(bucket: &Bucket<S>, positive: Option<usize>) -> [S; 4] {
             None => Cell::Verdicts { right: actual == predicted },
         };
         let quadrant = Quadrant::of(actual.into(), predicted.into(), positive);
-        sums[quadrant as usize] = cell.common_place().map_or(S::default(), |place| bucket.common[place]);
+        sums[quadrant as usize] = cell.common_slot().map_or(S::default(), |slot| bucket.common[slot]);
     }
     sums
 }

@@ -22,11 +22,11 @@ impl<S: Sum> Totals<S> {
         let Snapshot { coarseness, cells, tiers, history } = snapshot;
         // A correction can undershoot only at the edge of a window that was added to stored state.
         let (one, floor) = layer.map_or((1.0, 0.0), |layer| (layer.one(), f64::NEG_INFINITY));
-        let unbinned: Vec<usize> = (0..cells.len()).filter(|&place| !cells[place].is_binned()).collect();
+        let unbinned: Vec<usize> = (0..cells.len()).filter(|&slot| !cells[slot].is_binned()).collect();
         self.tiers.resize(tiers.len(), Counts::default());
         for (counts, total) in self.tiers.iter_mut().zip(&tiers) {
-            let placed = unbinned.iter().map(|&place| (cells[place], total.get(place)));
-            for (cell, amount) in total.amounts(&[]).chain(placed.filter(|&(_, amount)| !amount.is_zero())) {
+            let by_slot = unbinned.iter().map(|&slot| (cells[slot], total.get(slot)));
+            for (cell, amount) in total.amounts(&[]).chain(by_slot.filter(|&(_, amount)| !amount.is_zero())) {
                 counts.add(cell, amount.to_float() / one, floor, key);
             }
         }

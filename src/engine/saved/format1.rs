@@ -7,17 +7,19 @@ use serde::Deserialize;
 
 use super::{Saved, SavedSeries, SavedTimeline};
 use crate::engine::catalog::{ModelVersion, Name, NumberedVersion, Segment};
-use crate::engine::join::{Pairing, Row};
-use crate::engine::journal::{Ahead, Change, Detail, Fact, Stake};
+use crate::engine::change::{Change, Detail, Fact, Weighting};
+use crate::engine::future::FutureChanges;
+use crate::engine::join::JoinRules;
+use crate::engine::row::Row;
 use crate::engine::score::Score;
-use crate::engine::{Ledger, MAX_SEGMENTS, OutcomeSource, Seconds, StreamLedger, composed};
+use crate::engine::{EventCounts, MAX_SEGMENTS, OutcomeSource, Seconds, StreamCounts, composed};
 
 #[derive(Deserialize)]
 pub struct SavedFormat1 {
     clock: Seconds,
     classes: Vec<Name>,
     positive: Option<String>,
-    pairing: PairingFormat1,
+    join_rules: JoinRulesFormat1,
     /// Each with its number, and when it was last seen.
     versions: Vec<(ModelVersion, u16, u64)>,
     _next_version: u16,
@@ -40,7 +42,7 @@ pub struct SavedFormat1 {
 }
 
 #[derive(Deserialize)]
-struct PairingFormat1 {
+struct JoinRulesFormat1 {
     horizon: Seconds,
     wait: Option<Seconds>,
     default_outcome: Option<u16>,
@@ -62,7 +64,7 @@ impl From<ChangeFormat1> for Change {
     fn from(
         ChangeFormat1 { at, fact, delta, version, predicted, predicted_at, score, segments }: ChangeFormat1,
     ) -> Self {
-        let (rival, stake, detail) = (Default::default(), Stake::NONE, Detail::None);
+        let (rival, weighting, detail) = (Default::default(), Weighting::NONE, Detail::None);
         Self {
             at,
             fact,
@@ -74,7 +76,7 @@ impl From<ChangeFormat1> for Change {
             score,
             segments,
             rival,
-            stake,
+            weighting,
             detail,
         }
     }
@@ -95,7 +97,7 @@ struct StreamFormat1 {
     unmatched: u64,
 }
 
-impl From<StreamFormat1> for StreamLedger {
+impl From<StreamFormat1> for StreamCounts {
     fn from(StreamFormat1 { accepted, duplicate, filtered, rejected, pending, unmatched }: StreamFormat1) -> Self {
         let rejected = std::array::from_fn(|reason| rejected.get(reason).copied().unwrap_or(0));
         Self { accepted, duplicate, filtered, rejected, pending, unmatched }
@@ -112,10 +114,10 @@ impl From<SavedFormat1> for Saved {
         };
         let versions: Vec<_> = old.versions.into_iter().map(version).collect();
         let is_named = |change: &ChangeFormat1| versions.iter().any(|version| version.number == change.version);
-        let mut ahead = Ahead::default();
+        let mut ahead = FutureChanges::default();
         ahead.hold(&mut old.ahead.into_values().flatten().filter(is_named).map(Into::into).collect(), 0);
         // Format 1 forgot ids by the clock alone, a quarter past their horizon.
-        let PairingFormat1 { horizon, wait, default_outcome } = old.pairing;
+        let JoinRulesFormat1 { horizon, wait, default_outcome } = old.join_rules;
         let kept_for = horizon.saturating_add(horizon.div_ceil(4)).max(wait.unwrap_or(0));
         let series =
             |(version, coarseness, timeline)| SavedSeries { version, coarseness, timeline, ..Default::default() };
@@ -123,16 +125,22 @@ impl From<SavedFormat1> for Saved {
             clock: old.clock,
             classes: old.classes.iter().map(respelt).collect(),
             positive: old.positive.map(|class| composed(&class).into()),
-            pairing: Pairing { horizon, wait, default_outcome, sampled_outcomes: false, heard_until: Seconds::MAX },
+            join_rules: JoinRules {
+                horizon,
+                wait,
+                default_outcome,
+                sampled_outcomes: false,
+                heard_until: Seconds::MAX,
+            },
             sources: vec![OutcomeSource::default()],
             versions,
             segments: old.segments,
             series: old.series.into_iter().map(series).collect(),
             outcomes: Default::default(),
-            ahead,
+            future: ahead,
             tallies: Default::default(),
             minutes: Default::default(),
-            ledger: Ledger {
+            event_counts: EventCounts {
                 streams: old.streams.map(Into::into),
                 after_wait: old.after_wait,
                 after_horizon: old.after_horizon,

@@ -14,13 +14,15 @@ use series::{SavedSeries, SavedTimeline};
 use sources::SourceChange;
 
 use super::catalog::{Classes, Name, NumberedVersion, Segment, UNRECORDED};
-use super::join::{ExtraColumns, Join, NO_SOURCE, Pairing, TABLES, Table, Terms, read_stored};
-use super::journal::{Ahead, Journal};
+use super::future::FutureChanges;
+use super::join::{ExtraColumns, Join, JoinContext, JoinRules, Table, read_stored};
+use super::journal::Journal;
 use super::minutes::Minutes;
+use super::row::{NO_SOURCE, TABLES};
 use super::spill::{Disk, DiskError, Manifest, Thinning};
 use super::tally::Tallies;
 use super::windows::{Cell, Scope};
-use super::{Engine, Ledger, MAX_SEGMENTS, NO_LABEL, OutcomeSource, Rules, Seconds, Stream};
+use super::{Engine, EventCounts, MAX_SEGMENTS, NO_LABEL, OutcomeSource, Rules, Seconds, Stream};
 
 /// Everything but the rows, which are too many to copy. Part of the stored format.
 #[derive(Serialize, Deserialize)]
@@ -28,16 +30,16 @@ pub struct Saved {
     clock: Seconds,
     classes: Vec<Name>,
     positive: Option<String>,
-    pairing: Pairing,
+    join_rules: JoinRules,
     sources: Vec<OutcomeSource>,
     versions: Vec<NumberedVersion>,
     segments: Vec<Segment>,
     series: Vec<SavedSeries>,
     outcomes: SavedTimeline<i64>,
-    ahead: Ahead,
+    future: FutureChanges,
     tallies: Tallies,
     minutes: Minutes,
-    ledger: Ledger,
+    event_counts: EventCounts,
     delays: Vec<(u64, u64)>,
     lost_until: Option<Seconds>,
     expired_until: Option<Seconds>,
@@ -69,7 +71,7 @@ impl Saved {
     }
 
     pub fn has_predictions(&self) -> bool {
-        self.ledger.streams[Stream::Predictions as usize].accepted > 0
+        self.event_counts.streams[Stream::Predictions as usize].accepted > 0
     }
 
     /// Why these counts would be wrong under `rules`, if they would.
@@ -121,8 +123,8 @@ impl Engine {
     /// They are all of them if `whole`, and otherwise those that have changed since the last save.
     pub fn save(&mut self, whole: bool) -> io::Result<(Saved, SavedRows)> {
         self.publish();
-        if let Some(trouble) = self.trouble().filter(|trouble| trouble.blocks_events()) {
-            return Err(io::Error::other(trouble.error.to_string()));
+        if let Some(disk_fault) = self.disk_fault().filter(|disk_fault| disk_fault.blocks_events()) {
+            return Err(io::Error::other(disk_fault.error.to_string()));
         }
         let runs = self.join.spill.manifest().map_err(io::Error::other)?;
         for table in &mut self.join.tables {
@@ -131,23 +133,24 @@ impl Engine {
             }
             table.freeze();
         }
-        let board = self.board.read();
-        let series = board.series.iter().map(|(&version, series)| SavedSeries::of(version, series, board.clock));
+        let window_store = self.window_store.read();
+        let series =
+            window_store.series.iter().map(|(&version, series)| SavedSeries::of(version, series, window_store.clock));
         let saved = Saved {
             clock: self.clock(),
             classes: self.classes.names().to_vec(),
             positive: self.rules.positive.clone(),
-            pairing: self.join.terms.pairing,
+            join_rules: self.join.context.join_rules,
             sources: self.rules.sources.clone(),
             versions: self.versions.all().cloned().collect(),
             segments: self.segments.clone(),
             series: series.collect(),
-            outcomes: SavedTimeline::of(&board.outcomes, board.clock),
-            ahead: self.ahead.clone(),
+            outcomes: SavedTimeline::of(&window_store.outcomes, window_store.clock),
+            future: self.future.clone(),
             tallies: self.tallies.clone(),
             minutes: self.minutes.clone(),
-            ledger: self.journal.ledger,
-            delays: board
+            event_counts: self.journal.event_counts,
+            delays: window_store
                 .delays
                 .iter_recorded()
                 .map(|step| (step.value_iterated_to(), step.count_at_value()))
@@ -185,7 +188,7 @@ impl Engine {
         saved.versions.into_iter().for_each(|version| engine.versions.insert(version));
         (engine.tallies, engine.first_prediction_at) = (saved.tallies, saved.first_prediction_at);
         engine.join.expired_until = saved.expired_until;
-        engine.journal.ledger = saved.ledger;
+        engine.journal.event_counts = saved.event_counts;
         engine.join.lost_until = saved.lost_until;
         engine.join.expired_before = saved.expired_before;
         (engine.imported, engine.journal.thinning) = (saved.imported, saved.thinning);
@@ -193,7 +196,7 @@ impl Engine {
         if saved.table_rows.is_some() {
             engine.expect_former_ids();
         }
-        engine.join.terms.pairing.heard_until = saved.pairing.heard_until;
+        engine.join.context.join_rules.heard_until = saved.join_rules.heard_until;
         engine.publish();
 
         let sources = SourceChange::new(&saved.sources, &rules);
@@ -207,28 +210,28 @@ impl Engine {
                 let source = example.address.source.checked_sub(1).map(|outcomes| sources.position(outcomes));
                 (example.segments, example.address.source) =
                     (in_new_columns(example.segments), source.map_or(0, |at| at + 1));
-                source != Some(NO_SOURCE) && (example.is_real || saved.pairing.wait == rules.wait)
+                source != Some(NO_SOURCE) && (example.is_real || saved.join_rules.wait == rules.wait)
             });
         }
-        let keeps_scores = saved.pairing.sampled_outcomes || !rules.sampled_outcomes;
+        let keeps_scores = saved.join_rules.sampled_outcomes || !rules.sampled_outcomes;
         engine.restore_board(saved.series, &saved.delays, &old_columns, keeps_scores);
-        saved.outcomes.add_to(&mut engine.board.write().outcomes, Some);
+        saved.outcomes.add_to(&mut engine.window_store.write().outcomes, Some);
         engine.minutes = saved.minutes;
         engine.minutes.move_segments(|old| new_column(&old_columns, old));
-        engine.ahead = saved.ahead;
-        engine.ahead.changes_mut().for_each(|change| change.segments = in_new_columns(change.segments));
+        engine.future = saved.future;
+        engine.future.changes_mut().for_each(|change| change.segments = in_new_columns(change.segments));
         let same_columns = old_columns.iter().copied().eq((0..saved.segments.len()).map(Some));
         if !same_columns {
             saved.runs.move_segments(std::array::from_fn(|column| Some((*old_columns.get(column)?)? as u8)));
         }
         engine.join.spill.open(saved.runs, engine.join.memory.index_allowance())?;
 
-        let counted_on = Terms { pairing: saved.pairing, clock: saved.clock };
+        let counted_on = JoinContext { join_rules: saved.join_rules, clock: saved.clock };
         let recount = |join: &mut Join, table: &mut Table, journal: &mut Journal| {
             join.recount(table, &counted_on, |row| sources.apply(row), journal);
         };
-        // After any other change of the terms, the detector starts afresh.
-        engine.repair_minutes(sources.changes_rows && counted_on == engine.join.terms);
+        // After any other change of the context, the detector starts afresh.
+        engine.repair_minutes(sources.changes_rows && counted_on == engine.join.context);
         let (mut rows, mut extras) = (Vec::new(), Vec::new());
         for number in 0..TABLES {
             for (name, input) in &mut *row_files {
@@ -246,19 +249,19 @@ impl Engine {
             if same_columns {
                 stored.mark_stored();
             }
-            rows.iter().for_each(|row| engine.journal.holders.count(row, 1));
+            rows.iter().for_each(|row| engine.journal.references.count(row, 1));
             engine.join.with_table(number, |join, table| {
                 *table = stored;
                 recount(join, table, &mut engine.journal);
             });
             engine.publish();
         }
-        if counted_on != engine.join.terms || sources.changes_rows {
+        if counted_on != engine.join.context || sources.changes_rows {
             engine.revise_disk(counted_on, |_| true, recount);
         }
         engine.repair_minutes(false);
-        match engine.join.trouble.take_if(|trouble| trouble.is_lasting) {
-            Some(trouble) => Err(trouble.error),
+        match engine.join.disk_fault.take_if(|disk_fault| disk_fault.is_lasting) {
+            Some(disk_fault) => Err(disk_fault.error),
             None => Ok(engine),
         }
     }
@@ -277,13 +280,13 @@ impl Engine {
             }
             (keeps_scores || !cell.is_of_scores()).then_some(cell)
         };
-        let mut board = self.board.write();
+        let mut window_store = self.window_store.write();
         for saved in series {
-            let Some(series) = board.series.get_mut(&saved.version) else { continue };
-            saved.add_to(series, &self.rules, self.join.terms.clock, in_new_column);
+            let Some(series) = window_store.series.get_mut(&saved.version) else { continue };
+            saved.add_to(series, &self.rules, self.join.context.clock, in_new_column);
         }
         for &(delay, count) in delays {
-            board.delays.record_n(delay, count).expect("the histogram grows as needed");
+            window_store.delays.record_n(delay, count).expect("the histogram grows as needed");
         }
     }
 }

@@ -18,7 +18,7 @@ pub struct SavedSeries {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct SavedTimeline<S> {
-    /// By place.
+    /// By slot.
     cells: Vec<Cell>,
     /// Each with its last second.
     buckets: Vec<(Seconds, Bucket<S>)>,
@@ -27,14 +27,14 @@ pub struct SavedTimeline<S> {
 impl<S: Sum> SavedTimeline<S> {
     pub fn of(timeline: &Timeline<S>, clock: Seconds) -> Self {
         let buckets = timeline.buckets(clock).map(|(times, bucket)| (*times.end(), bucket.clone()));
-        Self { cells: timeline.places.cells().to_vec(), buckets: buckets.collect() }
+        Self { cells: timeline.slots.cells().to_vec(), buckets: buckets.collect() }
     }
 
     pub fn add_to(self, timeline: &mut Timeline<S>, map: impl Fn(Cell) -> Option<Cell>) {
         for (time, bucket) in self.buckets {
-            if let Some(mut moment) = timeline.at(time) {
+            if let Some(mut open) = timeline.at(time) {
                 for (cell, amount) in bucket.amounts(&self.cells) {
-                    map(cell).into_iter().for_each(|cell| moment.add(cell, amount));
+                    map(cell).into_iter().for_each(|cell| open.add(cell, amount));
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! Fits stored outcomes to sources that have been reordered, or whose `ignore` has changed.
 
-use crate::engine::join::{NO_SOURCE, Outcome, Row};
+use crate::engine::row::{NO_SOURCE, Outcome, Row};
 use crate::engine::{OutcomeSource, Rules, follow_source};
 
 pub struct SourceChange<'a> {

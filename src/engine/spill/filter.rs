@@ -9,13 +9,16 @@ const IDS_PER_LINE: usize = 24;
 /// Where an id's eight bits lie. They are taken from its hash as it is.
 #[derive(Clone, Copy)]
 pub struct Probe {
-    place: u64,
+    line_hash: u64,
     bits: u32x8,
 }
 
 impl Probe {
     pub fn new(hash: u64) -> Self {
-        Self { place: hash >> 40, bits: u32x8::from_array(std::array::from_fn(|word| 1 << (hash >> (5 * word) & 31))) }
+        Self {
+            line_hash: hash >> 40,
+            bits: u32x8::from_array(std::array::from_fn(|word| 1 << (hash >> (5 * word) & 31))),
+        }
     }
 }
 
@@ -36,7 +39,7 @@ impl Filter {
     }
 
     fn line(&self, probe: &Probe) -> usize {
-        ((probe.place * u64::from(self.unfolded_lines)) >> (24 + self.folds)) as usize
+        ((probe.line_hash * u64::from(self.unfolded_lines)) >> (24 + self.folds)) as usize
     }
 
     pub fn insert(&mut self, probe: &Probe) {

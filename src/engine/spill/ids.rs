@@ -5,7 +5,7 @@
 use super::disk::DiskError;
 use super::filter::Probe;
 use super::run::Run;
-use crate::engine::join::{Row, WideRow};
+use crate::engine::row::{Row, WideRow};
 
 pub const EXTENSION: &str = "ids";
 

@@ -11,7 +11,7 @@ use super::run::Run;
 use super::thinning::Thinning;
 use super::timers::{TimerWriter, Timers};
 use crate::engine::Seconds;
-use crate::engine::join::{TABLES, WideRow};
+use crate::engine::row::{TABLES, WideRow};
 
 pub struct Merge {
     pub(super) kind: Kind,
@@ -65,8 +65,8 @@ impl Merge {
             for (age, run) in self.inputs.iter().rev().enumerate() {
                 let first = rows.len();
                 run.read_table(table, &mut rows)?;
-                let placed = rows.iter().enumerate().skip(first);
-                order.extend(placed.map(|(position, row)| (row.id(), age as u16, position as u32)));
+                let numbered = rows.iter().enumerate().skip(first);
+                order.extend(numbered.map(|(position, row)| (row.id(), age as u16, position as u32)));
             }
             // A stable sort finds the sorted stretches, and leaves the newest run's rows of an id first.
             order.sort_by_key(|&(id, ..)| id);

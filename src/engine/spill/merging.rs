@@ -52,7 +52,7 @@ impl Spill {
         Some(merge)
     }
 
-    /// Puts the merged run in the place of its inputs, and returns how many ids were thinned out.
+    /// Puts the merged run instead of its inputs, and returns how many ids were thinned out.
     /// No timer that is due may be left unfired, and `None` gives the merge up.
     pub fn finish_merge(&mut self, merged: Option<Merged>) -> Result<u64, DiskError> {
         (self.merging.under_way, self.merging.has_news, self.merging.memory_bytes) = (None, true, 0);

@@ -28,10 +28,11 @@ use serde::{Deserialize, Serialize};
 pub use thinning::Thinning;
 use timers::{TimerWriter, Timers};
 
-use super::holders::Holders;
-use super::join::{Row, WideRow};
-use super::journal::{Ahead, Change};
-use super::{Ledger, Seconds};
+use super::change::Change;
+use super::future::FutureChanges;
+use super::references::References;
+use super::row::{Row, WideRow};
+use super::{EventCounts, Seconds};
 
 /// Sealing writes a run's whole index in one pause, which this bounds.
 const MAX_SPILLED_IDS: u64 = 16_000_000;
@@ -98,8 +99,8 @@ impl Spill {
         self.index_bytes + self.merging.memory_bytes
     }
 
-    pub fn holders(&self) -> impl Iterator<Item = &Holders> {
-        self.entries().map(|run| &run.contents.holders)
+    pub fn references(&self) -> impl Iterator<Item = &References> {
+        self.entries().map(|run| &run.contents.references)
     }
 
     /// By stream. A run's share may be negative, where it takes back the timers of another.
@@ -194,22 +195,22 @@ impl Spill {
     }
 
     /// Deletes the runs whose ids are all kept from before this time. Returns their latest prediction.
-    pub fn expire(&mut self, before: Seconds, ledger: &mut Ledger) -> Option<Seconds> {
+    pub fn expire(&mut self, before: Seconds, event_counts: &mut EventCounts) -> Option<Seconds> {
         let expired: Vec<_> = self.ids.extract_if(.., |run| run.entry.contents.kept_from.1 < before).collect();
         for contents in expired.iter().map(|run| &run.entry.contents) {
-            ledger.count_unmatched(contents.pending);
+            event_counts.count_unmatched(contents.pending);
             self.note_change();
         }
         expired.iter().filter_map(|run| run.entry.contents.predicted_until).max()
     }
 
     /// Moves all that waits in `ahead` to a new run.
-    pub fn write_timers(&mut self, ahead: &mut Ahead) -> Result<(), DiskError> {
+    pub fn write_timers(&mut self, ahead: &mut FutureChanges) -> Result<(), DiskError> {
         let mut writer = TimerWriter::new(self.disk())?;
         ahead.sort();
         ahead.changes().try_for_each(|&change| writer.push(change))?;
         self.timers.push(Timers::new(writer.finish()?));
-        *ahead = Ahead::default();
+        *ahead = FutureChanges::default();
         self.note_change();
         Ok(())
     }

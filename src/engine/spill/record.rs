@@ -3,16 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use super::block::Columns;
-use crate::engine::holders::Holders;
-use crate::engine::join::{EXTRA_COLUMNS, Extras, Row, WideRow};
-use crate::engine::journal::{Change, Detail, Fact, Rival, Stake};
+use crate::engine::change::{Change, Detail, Fact, Rival, Weighting};
+use crate::engine::references::References;
+use crate::engine::row::{EXTRA_COLUMNS, Extras, Row, WideRow};
 use crate::engine::{MAX_SEGMENTS, Seconds};
 
 /// A record's own columns are followed by two for each word of the extras, and then by the segments.
 const FIRST_EXTRA: usize = 11;
 pub const FIRST_SEGMENT: usize = FIRST_EXTRA + 2 * EXTRA_COLUMNS;
-/// Makes the three highest places, which stand for no value, neighbours of the lowest.
-const PLACE_SHIFT: u8 = 3;
+/// Makes the three highest slots, which stand for no value, neighbours of the lowest.
+const SLOT_SHIFT: u8 = 3;
 /// Makes a difference of times that may be negative sort as a number.
 const SIGN: u32 = 1 << 31;
 
@@ -35,7 +35,7 @@ pub struct Contents {
     pub times: (Seconds, Seconds),
     /// Once the run is forgotten, predictions up to this time may have been.
     pub predicted_until: Option<Seconds>,
-    pub holders: Holders,
+    pub references: References,
     /// By stream, the events that still wait for a partner.
     pub pending: [i64; 2],
 }
@@ -43,7 +43,7 @@ pub struct Contents {
 impl Default for Contents {
     fn default() -> Self {
         let none = (Seconds::MAX, 0);
-        Self { kept_from: none, times: none, predicted_until: None, holders: Holders::default(), pending: [0; 2] }
+        Self { kept_from: none, times: none, predicted_until: None, references: References::default(), pending: [0; 2] }
     }
 }
 
@@ -51,15 +51,15 @@ fn widen((lowest, highest): &mut (Seconds, Seconds), time: Seconds) {
     (*lowest, *highest) = (time.min(*lowest), time.max(*highest));
 }
 
-pub fn place_column(place: u8) -> u32 {
-    place.wrapping_add(PLACE_SHIFT).into()
+pub fn slot_column(slot: u8) -> u32 {
+    slot.wrapping_add(SLOT_SHIFT).into()
 }
 
 fn join_columns(own: [u32; FIRST_EXTRA], extras: Extras, segments: [u8; MAX_SEGMENTS]) -> Columns {
     let mut columns = Columns::default();
     columns[..FIRST_EXTRA].copy_from_slice(&own);
     columns[FIRST_EXTRA..FIRST_SEGMENT].copy_from_slice(bytemuck::cast_slice(&extras.to_words()));
-    columns[FIRST_SEGMENT..].copy_from_slice(&segments.map(place_column));
+    columns[FIRST_SEGMENT..].copy_from_slice(&segments.map(slot_column));
     columns
 }
 
@@ -68,7 +68,7 @@ fn extras(columns: &Columns) -> Extras {
 }
 
 fn segments(columns: &Columns) -> [u8; MAX_SEGMENTS] {
-    std::array::from_fn(|segment| (columns[FIRST_SEGMENT + segment] as u8).wrapping_sub(PLACE_SHIFT))
+    std::array::from_fn(|segment| (columns[FIRST_SEGMENT + segment] as u8).wrapping_sub(SLOT_SHIFT))
 }
 
 impl Record for WideRow {
@@ -124,7 +124,7 @@ impl Record for WideRow {
         widen(&mut contents.kept_from, row.kept_from);
         widen(&mut contents.times, row.time());
         contents.predicted_until = contents.predicted_until.max(row.repeatable_at());
-        contents.holders.count(row, 1);
+        contents.references.count(row, 1);
     }
 }
 
@@ -148,7 +148,7 @@ impl Record for Change {
         };
         let detail = match self.detail {
             Detail::None => [0, 0],
-            Detail::Found(place) => [1, place],
+            Detail::Found(rank) => [1, rank],
             Detail::NotAmong(classes) => [2, classes],
             Detail::Set { is_right } => [3, is_right.into()],
             Detail::Label => [4, 0],
@@ -169,7 +169,7 @@ impl Record for Change {
         ];
         join_columns(
             own,
-            Extras { weight: self.stake.weight, amount: self.stake.amount, classes, ..Extras::NONE },
+            Extras { weight: self.weighting.weight, amount: self.weighting.amount, classes, ..Extras::NONE },
             self.segments,
         )
     }
@@ -190,7 +190,7 @@ impl Record for Change {
         };
         let detail = match (classes as u16).to_be_bytes() {
             [0, _] => Detail::None,
-            [1, place] => Detail::Found(place),
+            [1, rank] => Detail::Found(rank),
             [2, classes] => Detail::NotAmong(classes),
             [3, is_right] => Detail::Set { is_right: is_right == 1 },
             _ => Detail::Label,
@@ -202,7 +202,7 @@ impl Record for Change {
             score: bytemuck::cast(score),
             fact,
             rival: Rival { version: rival as u16, predicted: rival_predicted as u16 },
-            stake: Stake { weight, amount },
+            weighting: Weighting { weight, amount },
             version: version as u16,
             predicted: predicted as u16,
             rank: rank as u8,
@@ -213,7 +213,7 @@ impl Record for Change {
 
     fn add_to(&self, contents: &mut Contents) {
         widen(&mut contents.times, self.predicted_at);
-        contents.holders.count_change(self);
+        contents.references.count_change(self);
         contents.pending[0] += self.ends_waits();
     }
 }

@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::block::{self, Block, Columns};
 use super::disk::{Disk, DiskError, DiskFile};
 use super::filter::{Filter, Probe};
-use super::record::{Contents, FIRST_SEGMENT, Record, place_column};
+use super::record::{Contents, FIRST_SEGMENT, Record, slot_column};
 use crate::engine::MAX_SEGMENTS;
 use crate::engine::catalog::UNRECORDED;
 
@@ -243,9 +243,9 @@ impl Run {
     #[inline]
     pub fn decode<R: Record>(&self, columns: &Columns) -> R {
         let Some(stored) = self.entry.segment_columns else { return R::from_columns(columns) };
-        let place = |column: u8| columns[FIRST_SEGMENT + usize::from(column)];
+        let slot = |column: u8| columns[FIRST_SEGMENT + usize::from(column)];
         let mut moved = *columns;
-        moved[FIRST_SEGMENT..].copy_from_slice(&stored.map(|column| column.map_or(place_column(UNRECORDED), place)));
+        moved[FIRST_SEGMENT..].copy_from_slice(&stored.map(|column| column.map_or(slot_column(UNRECORDED), slot)));
         R::from_columns(&moved)
     }
 }

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use super::disk::{Disk, DiskError};
 use super::run::{BLOCK_RECORDS, Run};
 use crate::engine::Seconds;
-use crate::engine::journal::Change;
+use crate::engine::change::Change;
 
 pub const EXTENSION: &str = "timers";
 

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Skew;
-use crate::engine::join::CLASS_BITS;
+use crate::engine::row::CLASS_BITS;
 use crate::engine::score::{Bins, Score};
 
 /// Beyond this many classes only the margins of the matrix are kept.
@@ -79,8 +79,8 @@ pub enum Cell {
     Shared {
         rival: u16,
         actual: u16,
-        own: Guess,
-        theirs: Guess,
+        own: PackedClass,
+        theirs: PackedClass,
     },
     // With `sampled_outcomes` a pair's weight depends on its predicted class, so these cells keep that.
     /// Predictions whose wait ended without an outcome.
@@ -98,9 +98,9 @@ pub enum Cell {
         positive: bool,
         bin: Score,
     },
-    /// Likewise for the sum of fractions that has this common place.
+    /// Likewise for the sum of fractions that has this common slot.
     FlaggedSum(u8),
-    /// Mistakes that have no place in the matrix. Only the commoner ones are kept, so the margins count them too.
+    /// Mistakes that have no cell in the matrix. Only the commoner ones are kept, so the margins count them too.
     Confused {
         actual: u16,
         predicted: u16,
@@ -133,7 +133,7 @@ pub enum RankSum {
 impl RankSum {
     fn key(self) -> u32 {
         let (kind, number) = match self {
-            Self::Found(place) => (0, place),
+            Self::Found(rank) => (0, rank),
             Self::NotAmong(classes) => (1, classes),
             Self::Confident(is_probability) => (2, is_probability.into()),
             Self::Residual(tenth) => (3, tenth),
@@ -144,9 +144,9 @@ impl RankSum {
 
 /// A predicted class in six bits, given the actual one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Guess(u8);
+pub struct PackedClass(u8);
 
-impl Guess {
+impl PackedClass {
     const RIGHT: Self = Self(62);
     const BEYOND_MATRIX: Self = Self(63);
 
@@ -158,18 +158,18 @@ impl Guess {
         }
     }
 
-    /// `None` for a wrong class that has no place in the matrix.
+    /// `None` for a wrong class that has no cell in the matrix.
     pub fn class(self, actual: u16) -> Option<u16> {
         (self != Self::BEYOND_MATRIX).then_some(if self == Self::RIGHT { actual } else { self.0.into() })
     }
 }
 
-/// The cells that nearly every event touches, which have fixed places, in the stored format too.
+/// The cells that nearly every event touches, which have fixed slots, in the stored format too.
 pub const COMMON_CELLS: usize = 21;
 
 impl Cell {
     #[inline(always)]
-    pub fn common_place(self) -> Option<usize> {
+    pub fn common_slot(self) -> Option<usize> {
         Some(match self {
             Self::Pairs { scope: Scope::WHOLE, actual: actual @ 0..2, predicted: predicted @ 0..2 } => {
                 (actual * 2 + predicted).into()
@@ -184,15 +184,15 @@ impl Cell {
         })
     }
 
-    pub fn common(place: usize) -> Self {
-        match place as u16 {
-            place @ 0..4 => Self::Pairs { scope: Scope::WHOLE, actual: place / 2, predicted: place % 2 },
-            place @ 4..6 => Self::Predictions { class: place - 4 },
+    pub fn common(slot: usize) -> Self {
+        match slot as u16 {
+            slot @ 0..4 => Self::Pairs { scope: Scope::WHOLE, actual: slot / 2, predicted: slot % 2 },
+            slot @ 4..6 => Self::Predictions { class: slot - 4 },
             6 => Self::Answered,
             7 => Self::LogLoss,
             8 => Self::SquaredError,
-            place @ 9..11 => Self::Verdicts { right: place == 10 },
-            place => Self::Residual { tenth: place as u8 - 11 },
+            slot @ 9..11 => Self::Verdicts { right: slot == 10 },
+            slot => Self::Residual { tenth: slot as u8 - 11 },
         }
     }
 
@@ -222,7 +222,7 @@ impl Cell {
             Self::Outcomes => word(14, false, 0),
             Self::Unanswered { class } => word(15, false, class.into()),
             Self::FlaggedScored { positive, bin } => word(16, positive, bytemuck::cast(bin)),
-            Self::FlaggedSum(place) => word(17, false, place.into()),
+            Self::FlaggedSum(slot) => word(17, false, slot.into()),
             Self::Confused { actual, predicted } => word(18, false, u32::from(actual) << 16 | u32::from(predicted)),
             Self::Ranked { predicted, sum } => {
                 word(19, predicted.is_some(), u32::from(predicted.unwrap_or(0)) << 16 | sum.key())
@@ -262,7 +262,7 @@ impl Cell {
             | Self::Mistakes { actual, predicted, .. }
             | Self::Confused { actual, predicted } => Some([actual, predicted, actual]),
             Self::Shared { actual, own, theirs, .. } => {
-                Some([Guess::RIGHT, own, theirs].map(|guess| guess.class(actual).unwrap_or(actual)))
+                Some([PackedClass::RIGHT, own, theirs].map(|guess| guess.class(actual).unwrap_or(actual)))
             }
             Self::Hits { class, .. }
             | Self::FalseAlarms { class, .. }
@@ -292,7 +292,7 @@ impl Cell {
     pub fn flagged(self) -> Self {
         match self {
             Self::Scored { positive, bin } => Self::FlaggedScored { positive, bin },
-            sum => sum.common_place().map_or(sum, |place| Self::FlaggedSum(place as u8)),
+            sum => sum.common_slot().map_or(sum, |slot| Self::FlaggedSum(slot as u8)),
         }
     }
 

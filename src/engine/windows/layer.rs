@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::journal::Change;
+use crate::engine::change::Change;
 
 /// Leaves room for millions of such terms in the 104 bits of a bucket's entry.
 const MAX_TERM: f64 = (1_u128 << 80) as f64;
@@ -37,7 +37,8 @@ impl Layer {
     /// What a change adds. Thinning is a weight too, which the count already has.
     #[inline(always)]
     pub fn term(self, change: &Change) -> i128 {
-        let (weight, amount, thinning) = (change.stake.weight, change.stake.amount, f64::from(change.delta.abs()));
+        let (weight, amount, thinning) =
+            (change.weighting.weight, change.weighting.amount, f64::from(change.delta.abs()));
         let each = match self {
             Self::Weight => weight - 1.0,
             Self::WeightSquared => thinning * weight * weight - 1.0,

@@ -1,6 +1,6 @@
 //! The counts that scrapes read.
 //!
-//! The engine applies whole batches of changes to the board atomically, under a lock that it only
+//! The engine applies whole batches of changes to the window store atomically, under a lock that it only
 //! ever tries. While a reader holds it the changes pile up in the journal, so a scrape neither
 //! stops ingestion nor sees half of an update.
 
@@ -8,14 +8,15 @@ mod bucket;
 mod cell;
 mod layer;
 mod lifetime;
-mod places;
+mod slots;
 mod series;
-mod spread;
+mod aggregate;
 mod sum;
 mod timeline;
 
 use std::sync::Arc;
 
+use aggregate::Binning;
 pub use bucket::{Bucket, Total};
 pub use cell::{Cell, FIXED_POINT, FORECAST_COARSENING, MATRIX_CLASSES, RankSum, Scope};
 use hashbrown::HashMap;
@@ -23,44 +24,43 @@ use hdrhistogram::Histogram;
 pub use layer::Layer;
 pub use lifetime::Lifetime;
 use parking_lot::RwLock;
-pub use places::Places;
 pub use series::Series;
 use series::{MAX_BINS, MAX_TIMELESS_BINS, MIN_BINS};
-use spread::Grid;
+pub use slots::CellSlots;
 pub use sum::Sum;
 pub use timeline::Timeline;
 
 use super::catalog::{Name, Versions};
-use super::journal::Change;
+use super::change::Change;
 use super::score::Bins;
 use super::tally::Tally;
-use super::{Ledger, Rules, Seconds, Skew};
+use super::{EventCounts, Rules, Seconds, Skew};
 
-pub type SharedBoard = Arc<RwLock<Board>>;
+pub type SharedWindowStore = Arc<RwLock<WindowStore>>;
 
 /// What the ids held take, and what lack of room has cost.
 #[derive(Clone, Copy, Debug)]
-pub struct Pressure {
+pub struct IdUsage {
     pub memory_bytes: usize,
     pub disk_bytes: u64,
     /// The share that thinning has left of the oldest ids.
     pub kept_share: f64,
 }
 
-impl Pressure {
+impl IdUsage {
     pub const NONE: Self = Self { memory_bytes: 0, disk_bytes: 0, kept_share: 1.0 };
 }
 
-pub struct Board {
+pub struct WindowStore {
     pub clock: Seconds,
     pub classes: Vec<Name>,
     pub segment_values: Vec<Vec<Name>>,
     pub series: HashMap<u16, Series>,
     /// The usable and the rejected outcomes, which belong to no version.
     pub outcomes: Timeline,
-    pub ledger: Ledger,
+    pub event_counts: EventCounts,
     pub delays: Histogram<u64>,
-    pub pressure: Pressure,
+    pub id_usage: IdUsage,
     rules: Arc<Rules>,
     bins: Bins,
     max_bins: usize,
@@ -72,7 +72,7 @@ pub fn delay_histogram() -> Histogram<u64> {
     Histogram::new(2).expect("two significant digits are allowed")
 }
 
-impl Board {
+impl WindowStore {
     pub fn new(rules: Arc<Rules>, clock: Seconds) -> Self {
         Self {
             clock,
@@ -80,9 +80,9 @@ impl Board {
             segment_values: Vec::new(),
             series: HashMap::new(),
             outcomes: Timeline::new(&rules.window_lengths(), clock),
-            ledger: Ledger::default(),
+            event_counts: EventCounts::default(),
             delays: delay_histogram(),
-            pressure: Pressure::NONE,
+            id_usage: IdUsage::NONE,
             bins: Bins::new(&rules.thresholds),
             max_bins: if rules.is_timeless() { MAX_TIMELESS_BINS } else { MAX_BINS },
             changed: true,
@@ -141,18 +141,21 @@ impl Board {
                 (self.series.get_mut(&version).map(|series| &mut series.timeline), Cell::Skewed(skew))
             }
         };
-        if let Some(mut moment) = timeline.and_then(|timeline| timeline.at(at)) {
-            moment.add(cell, amount);
+        if let Some(mut open) = timeline.and_then(|timeline| timeline.at(at)) {
+            open.add(cell, amount);
         }
     }
 
     /// None of the changes may be dated after the clock.
     pub fn apply(&mut self, changes: &[Change], positive: Option<u16>) {
         self.changed |= !changes.is_empty();
-        let grid = Grid { bins: &self.bins, coarseness: 0, positive, sampled_outcomes: self.rules.sampled_outcomes };
-        for change in changes {
-            if let Some(series) = self.series.get_mut(&change.version) {
-                series.apply(change, grid, &self.rules, self.clock);
+        let binning =
+            Binning { bins: &self.bins, coarseness: 0, positive, sampled_outcomes: self.rules.sampled_outcomes };
+        for run in changes.chunk_by(|one, next| one.version == next.version) {
+            if let Some(series) = self.series.get_mut(&run[0].version) {
+                for change in run {
+                    series.apply(change, binning, &self.rules, self.clock);
+                }
             }
         }
     }

@@ -2,14 +2,14 @@
 
 use hashbrown::HashSet;
 
+use super::aggregate::{Aggregator, Binning};
 use super::cell::Cell;
 use super::layer::Layer;
 use super::lifetime::Lifetime;
-use super::spread::{Grid, Target};
 use super::timeline::Timeline;
 use crate::engine::catalog::ModelVersion;
+use crate::engine::change::{Change, Fact, Weighting};
 use crate::engine::examples::Examples;
-use crate::engine::journal::{Change, Fact, Stake};
 use crate::engine::score::Bins;
 use crate::engine::{Rules, Seconds};
 use crate::quality::Quadrant;
@@ -34,7 +34,7 @@ pub struct Series {
     pub lifetime: Lifetime,
     pub coarseness: u8,
     max_bins: usize,
-    /// How many bins may have a place before those still held are counted again.
+    /// How many bins may have a slot before those still held are counted again.
     count_at: usize,
 }
 
@@ -54,21 +54,21 @@ impl Series {
 
     /// For a change that is dated up to the clock.
     #[inline(always)]
-    pub fn apply(&mut self, change: &Change, grid: Grid, rules: &Rules, clock: Seconds) {
-        let (grid, actual) = (Grid { coarseness: self.coarseness, ..grid }, change.fact.class());
+    pub fn apply(&mut self, change: &Change, binning: Binning, rules: &Rules, clock: Seconds) {
+        let (binning, actual) = (Binning { coarseness: self.coarseness, ..binning }, change.fact.class());
         if let Some(actual) = actual {
-            let quadrant = Quadrant::of(actual.into(), change.predicted.into(), grid.positive.map(Into::into));
+            let quadrant = Quadrant::of(actual.into(), change.predicted.into(), binning.positive.map(Into::into));
             self.lifetime.add(change.predicted_at, change.at, quadrant, change.delta.into());
         }
-        let Some(moment) = self.timeline.at(change.at) else { return };
-        Target { moment, grid, term: i64::from(change.delta) }.spread(change, None);
-        if (change.stake != Stake::NONE || change.delta.abs() > 1)
+        let Some(open) = self.timeline.at(change.at) else { return };
+        Aggregator { open, binning, term: i64::from(change.delta) }.aggregate(change, None);
+        if (change.weighting != Weighting::NONE || change.delta.abs() > 1)
             && (actual.is_some() || matches!(change.fact, Fact::Shared(_)))
         {
-            self.apply_to_layers(change, grid, rules, clock);
+            self.apply_to_layers(change, binning, rules, clock);
         }
-        self.bound(grid.bins);
-        let confusions = self.timeline.places.confusions();
+        self.bound(binning.bins);
+        let confusions = self.timeline.slots.confusions();
         if confusions > MAX_CONFUSIONS && (confusions > MAX_TIMELESS_CONFUSIONS || !rules.is_timeless()) {
             self.drop_rare_confusions();
         }
@@ -76,23 +76,23 @@ impl Series {
 
     #[cold]
     fn drop_rare_confusions(&mut self) {
-        let cells = self.timeline.places.cells().iter().enumerate().filter(|(_, cell)| cell.is_confusion());
-        let pairs = |place| self.timeline.totals().map(|total| total.get(place)).sum::<i64>();
+        let cells = self.timeline.slots.cells().iter().enumerate().filter(|(_, cell)| cell.is_confusion());
+        let pairs = |slot| self.timeline.totals().map(|total| total.get(slot)).sum::<i64>();
         // Of those that are as rare, the ones that came last stay, so that a new mistake can grow.
-        let mut sizes = Vec::from_iter(cells.map(|(place, cell)| (pairs(place), place, cell.key())));
+        let mut sizes = Vec::from_iter(cells.map(|(slot, cell)| (pairs(slot), slot, cell.key())));
         let half = sizes.len() / 2;
         let rare: HashSet<u64> = sizes.select_nth_unstable(half).0.iter().map(|&(.., key)| key).collect();
         self.remap(|cell| (!cell.is_confusion() || !rare.contains(&cell.key())).then_some(cell));
     }
 
     #[inline(never)]
-    fn apply_to_layers(&mut self, change: &Change, grid: Grid, rules: &Rules, clock: Seconds) {
+    fn apply_to_layers(&mut self, change: &Change, binning: Binning, rules: &Rules, clock: Seconds) {
         for layer in Layer::ALL {
             let term = layer.term(change);
             if term != 0
-                && let Some(moment) = self.layer(layer, rules, clock).at(change.at)
+                && let Some(open) = self.layer(layer, rules, clock).at(change.at)
             {
-                Target { moment, grid, term }.spread(change, Some(layer));
+                Aggregator { open, binning, term }.aggregate(change, Some(layer));
             }
         }
     }
@@ -132,7 +132,7 @@ impl Series {
 
     #[inline(always)]
     fn bound(&mut self, bins: &Bins) {
-        if self.timeline.places.binned() > self.count_at {
+        if self.timeline.slots.binned() > self.count_at {
             self.merge_bins(bins);
         }
     }
@@ -140,7 +140,7 @@ impl Series {
     #[cold]
     fn merge_bins(&mut self, bins: &Bins) {
         let mut held: Vec<Cell> = self.timeline.held_cells().flatten().filter(Cell::is_binned).collect();
-        let mostly_unused = self.timeline.places.binned() > 2 * held.len();
+        let mostly_unused = self.timeline.slots.binned() > 2 * held.len();
         let too_many = held.len() > self.max_bins;
         if too_many {
             held.sort_by_cached_key(|cell| cell.key());
@@ -156,6 +156,6 @@ impl Series {
             let coarseness = self.coarseness;
             self.remap(|cell| Some(cell.coarsened(bins, coarseness)));
         }
-        self.count_at = self.max_bins.max(self.timeline.places.binned() + self.max_bins / 32);
+        self.count_at = self.max_bins.max(self.timeline.slots.binned() + self.max_bins / 32);
     }
 }

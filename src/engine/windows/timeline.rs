@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 
 use super::bucket::{Bucket, Total};
 use super::cell::Cell;
-use super::places::Places;
+use super::slots::CellSlots;
 use super::sum::Sum;
 use crate::engine::Seconds;
 
@@ -26,7 +26,7 @@ impl<S: Sum> Tier<S> {
         clock.saturating_sub(self.length) / self.width * self.width
     }
 
-    fn slot(&self, time: Seconds) -> usize {
+    fn position(&self, time: Seconds) -> usize {
         (time / self.width) as usize & (self.ring.len() - 1)
     }
 
@@ -36,45 +36,45 @@ impl<S: Sum> Tier<S> {
 
     #[inline(always)]
     fn bucket(&mut self, time: Seconds) -> (&mut Bucket<S>, &mut Total<S>) {
-        let slot = self.slot(time);
-        if self.ring[slot].is_none() {
-            self.close_before(slot);
+        let position = self.position(time);
+        if self.ring[position].is_none() {
+            self.close_before(position);
         }
-        (self.ring[slot].get_or_insert_default(), &mut self.total)
+        (self.ring[position].get_or_insert_default(), &mut self.total)
     }
 
     /// Buckets fill mostly in order of time, so the start of one is the end of an earlier one.
     #[cold]
-    fn close_before(&mut self, slot: usize) {
-        let before = slot.wrapping_sub(1) & (self.ring.len() - 1);
+    fn close_before(&mut self, position: usize) {
+        let before = position.wrapping_sub(1) & (self.ring.len() - 1);
         self.ring[before].iter_mut().for_each(|bucket| bucket.close());
     }
 }
 
 /// A bucket, with the total that it is part of.
-pub struct Moment<'a, S> {
+pub struct OpenBucket<'a, S> {
     bucket: &'a mut Bucket<S>,
     total: &'a mut Total<S>,
-    places: &'a mut Places,
+    slots: &'a mut CellSlots,
 }
 
-impl<S: Sum> Moment<'_, S> {
+impl<S: Sum> OpenBucket<'_, S> {
     #[inline(always)]
     pub fn add(&mut self, cell: Cell, amount: S) {
-        if let Some(place) = cell.common_place() {
-            self.bucket.common[place] += amount;
-            self.total.common[place] += amount;
+        if let Some(slot) = cell.common_slot() {
+            self.bucket.common[slot] += amount;
+            self.total.common[slot] += amount;
         } else {
-            let place = self.places.of(cell);
-            self.bucket.add(place, amount);
-            self.total.add(place, amount);
+            let slot = self.slots.of(cell);
+            self.bucket.add(slot, amount);
+            self.total.add(slot, amount);
         }
     }
 }
 
 pub struct Timeline<S = i64> {
     tiers: Vec<Tier<S>>,
-    pub places: Places,
+    pub slots: CellSlots,
 }
 
 impl<S: Sum> Timeline<S> {
@@ -88,14 +88,14 @@ impl<S: Sum> Timeline<S> {
             tier.start = tier.start_at(clock);
             tier
         };
-        Self { tiers: lengths.iter().map(tier).collect(), places: Places::default() }
+        Self { tiers: lengths.iter().map(tier).collect(), slots: CellSlots::default() }
     }
 
     /// For a time up to the clock, if a window still holds it.
     #[inline(always)]
-    pub fn at(&mut self, time: Seconds) -> Option<Moment<'_, S>> {
+    pub fn at(&mut self, time: Seconds) -> Option<OpenBucket<'_, S>> {
         let (bucket, total) = self.tiers.iter_mut().find(|tier| time >= tier.start)?.bucket(time);
-        Some(Moment { bucket, total, places: &mut self.places })
+        Some(OpenBucket { bucket, total, slots: &mut self.slots })
     }
 
     pub fn advance(&mut self, clock: Seconds) {
@@ -105,8 +105,8 @@ impl<S: Sum> Timeline<S> {
             let Some((tier, later)) = self.tiers[number..].split_first_mut() else { continue };
             let start = tier.start_at(clock);
             for time in tier.bucket_starts().take_while(|&time| time < start) {
-                let slot = tier.slot(time);
-                let Some(leaving) = tier.ring[slot].take() else { continue };
+                let position = tier.position(time);
+                let Some(leaving) = tier.ring[position].take() else { continue };
                 tier.total.add_bucket(&leaving, -1);
                 if let Some(next) = later.iter_mut().find(|next| time >= next.start) {
                     let (bucket, total) = next.bucket(time);
@@ -133,47 +133,47 @@ impl<S: Sum> Timeline<S> {
         let ends = std::iter::once(clock).chain(self.tiers.iter().map(|tier| tier.start.saturating_sub(1)));
         self.tiers.iter().zip(ends).flat_map(|(tier, end)| {
             tier.bucket_starts().filter_map(move |time| {
-                Some((time..=time.saturating_add(tier.width - 1).min(end), tier.ring[tier.slot(time)].as_deref()?))
+                Some((time..=time.saturating_add(tier.width - 1).min(end), tier.ring[tier.position(time)].as_deref()?))
             })
         })
     }
 
-    /// By place, each cell that a window still holds.
+    /// By slot, each cell that a window still holds.
     pub fn held_cells(&self) -> impl Iterator<Item = Option<Cell>> {
-        let is_held = |place| self.tiers.iter().any(|tier| !tier.total.get(place).is_zero());
-        self.places.cells().iter().enumerate().map(move |(place, &cell)| is_held(place).then_some(cell))
+        let is_held = |slot| self.tiers.iter().any(|tier| !tier.total.get(slot).is_zero());
+        self.slots.cells().iter().enumerate().map(move |(slot, &cell)| is_held(slot).then_some(cell))
     }
 
     /// The cells that the windows hold. A cell may come more than once.
     pub fn cells(&self) -> impl Iterator<Item = Cell> {
-        self.tiers.iter().flat_map(|tier| tier.total.amounts(self.places.cells())).map(|(cell, _)| cell)
+        self.tiers.iter().flat_map(|tier| tier.total.amounts(self.slots.cells())).map(|(cell, _)| cell)
     }
 
     pub fn bytes(&self) -> usize {
         let of_tier = |tier: &Tier<S>| {
             let buckets: usize = tier.ring.iter().flatten().map(|bucket| bucket.bytes()).sum();
-            buckets + size_of_val(&tier.ring[..]) + tier.total.placed.capacity() * size_of::<S>()
+            buckets + size_of_val(&tier.ring[..]) + tier.total.by_slot.capacity() * size_of::<S>()
         };
-        self.places.bytes() + self.tiers.iter().map(of_tier).sum::<usize>()
+        self.slots.bytes() + self.tiers.iter().map(of_tier).sum::<usize>()
     }
 
     /// Sets the clock back from `ahead`. Each bucket counts at its end, or at the new clock.
     pub fn rewind(&mut self, ahead: Seconds, clock: Seconds) {
         let mut rewound = Self::new(&self.tiers.iter().map(|tier| tier.length).collect::<Vec<_>>(), clock);
         for (times, bucket) in self.buckets(ahead) {
-            if let Some(mut moment) = rewound.at(clock.min(*times.end())) {
-                bucket.amounts(self.places.cells()).for_each(|(cell, amount)| moment.add(cell, amount));
+            if let Some(mut open) = rewound.at(clock.min(*times.end())) {
+                bucket.amounts(self.slots.cells()).for_each(|(cell, amount)| open.add(cell, amount));
             }
         }
         *self = rewound;
     }
 
-    /// Merges the cells that `map` makes equal, and frees the places that it drops or no window holds.
+    /// Merges the cells that `map` makes equal, and frees the slots that it drops or no window holds.
     pub fn remap(&mut self, map: impl Fn(Cell) -> Option<Cell>) {
-        let kept = std::array::from_fn(|place| map(Cell::common(place)).is_some());
-        let mut places = Places::default();
-        let numbers: Vec<_> = self.held_cells().map(|cell| Some(places.of(map(cell?)?))).collect();
-        self.places = places;
+        let kept = std::array::from_fn(|slot| map(Cell::common(slot)).is_some());
+        let mut slots = CellSlots::default();
+        let numbers: Vec<_> = self.held_cells().map(|cell| Some(slots.of(map(cell?)?))).collect();
+        self.slots = slots;
         for tier in &mut self.tiers {
             tier.total = Total::default();
             for bucket in tier.ring.iter_mut().flatten() {

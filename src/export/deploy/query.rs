@@ -4,9 +4,9 @@
 //! series outlives a fail-over. Further matchers may follow in braces. `@@name` is the bare series.
 
 use crate::export::Metric;
-use crate::export::metric::Scope;
+use crate::export::metric::Level;
 
-/// What a dashboard's variables choose, for the labels of each scope.
+/// What a dashboard's variables choose, for the labels of each level.
 #[derive(Clone, Default, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Selector {
@@ -21,16 +21,16 @@ pub fn expand(short: &str, selector: &Selector, by: &str) -> String {
     let (name, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len()));
     let (own, rest) = rest.strip_prefix('{').and_then(|rest| rest.split_once('}')).unwrap_or(("", rest));
     let metric = Metric::ALL.iter().find(|metric| metric.name() == name.trim_end_matches("_bucket"));
-    let scope = metric.expect("the built-in dashboards are tested").scope();
+    let level = metric.expect("the built-in dashboards are tested").level();
     let chosen =
-        [(Scope::Task, &selector.task), (Scope::Version, &selector.version), (Scope::Window, &selector.window)];
-    let matchers = chosen.into_iter().filter(|&(of, _)| scope <= of).map(|(_, matchers)| matchers.as_str());
+        [(Level::Task, &selector.task), (Level::Version, &selector.version), (Level::Window, &selector.window)];
+    let matchers = chosen.into_iter().filter(|&(of, _)| level <= of).map(|(_, matchers)| matchers.as_str());
     let matchers = Vec::from_iter(matchers.chain([own]).filter(|matchers| !matchers.is_empty())).join(", ");
     let series = format!("streameval_{name}{{{matchers}}}");
-    let expanded = match scope {
+    let expanded = match level {
         _ if is_bare => series,
         // While a task catches up, its windows are of the past.
-        Scope::Window => format!("max by ({by}) ({series} unless on (task) streameval_shard_caught_up == 0)"),
+        Level::Window => format!("max by ({by}) ({series} unless on (task) streameval_shard_caught_up == 0)"),
         _ => format!("max by ({by}) ({series})"),
     };
     [before, &expanded, &expand(rest, selector, by)].concat()

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{history, slices};
-use crate::compare::{self, DEFAULT_MARGIN, Question};
+use crate::compare::{Criterion, DEFAULT_MARGIN, Question};
 use crate::config::Task;
 use crate::detect::{Transition, Verdict};
 use crate::engine::{ModelVersion, Report};
@@ -121,7 +121,7 @@ fn thresholds(task: &Task, figures: &Figures) -> Vec<Value> {
 /// The rival's figures, and how this version differs, as `/compare` has it.
 fn comparison(report: &Report, rival: &ModelVersion, name: &ModelVersion, window: usize) -> Option<Value> {
     let names = [rival, name].map(|name| format!("{}/{}", name.model, name.version));
-    let [recall, precision] = [compare::Metric::Recall, compare::Metric::Precision].map(|metric| {
+    let [recall, precision] = [Criterion::Recall, Criterion::Precision].map(|metric| {
         let question = Question { names: names.clone(), metric, margin: DEFAULT_MARGIN };
         question.validate(&report.rules).ok().map(|()| question.answer(report, window, report.clock))
     });

@@ -1,6 +1,6 @@
 //! Metrics are built at scrape time from a copy of the counts, so none can go stale or collide.
 
-mod accounts;
+mod events;
 mod alerts;
 mod models;
 mod pipeline;
@@ -16,7 +16,7 @@ use crate::status::Monitor;
 fn write_task(out: &mut Exposition, task: &str, report: Option<&Report>, verdicts: Option<&Verdicts>) {
     if let Some(report) = report {
         models::write(out, task, report, verdicts);
-        accounts::write(out, task, report);
+        events::write(out, task, report);
     }
     verdicts.into_iter().for_each(|verdicts| alerts::write(out, task, report, verdicts));
 }

@@ -14,7 +14,7 @@ use crate::progress::{Cursor, HostTime, Present, Progress, TopicProgress};
 const REWIND_FROM: Seconds = 60;
 
 /// A Kafka record.
-pub trait Logged: Envelope {
+pub trait KafkaRecord: Envelope {
     fn offset(&self) -> i64;
     fn payload(&self) -> Option<&[u8]>;
 }
@@ -56,7 +56,7 @@ impl Counter {
     pub fn ingest(
         &mut self,
         (topic, partition): (usize, i32),
-        records: impl Iterator<Item = impl Logged>,
+        records: impl Iterator<Item = impl KafkaRecord>,
         decoder: &mut Decoder,
         wall: Seconds,
         mut on_rejected: impl FnMut(i64, Stream, Rejection, Option<&Field>),

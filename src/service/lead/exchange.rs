@@ -21,7 +21,7 @@ const SUFFIX: &str = ".summary";
 
 /// What one replica stores, under the number of its first shard.
 #[derive(Serialize, Deserialize)]
-struct Bulletin {
+struct ReplicaSummary {
     /// Differs each time, which shows that the writer is alive without comparing clocks.
     serial: u64,
     layout: String,
@@ -29,7 +29,7 @@ struct Bulletin {
 }
 
 struct Received {
-    bulletin: Bulletin,
+    replica: ReplicaSummary,
     at: Instant,
     /// False until it has been seen to change, since it may be of any age.
     is_live: bool,
@@ -68,13 +68,13 @@ impl Exchange {
         let (task, store) = (self.context.task(), &*self.context.store);
         let shards = status.shards.iter().filter_map(|(&number, shard)| {
             let shard = shard.as_ref()?;
-            let summary = Arc::new(Summary::of(&shard.board.read(), &task.rules, &|_| true));
+            let summary = Arc::new(Summary::of(&shard.window_store.read(), &task.rules, &|_| true));
             let (minutes, ready, misplaced_ids) = (shard.minutes.clone(), shard.ready, shard.misplaced_ids);
             Some((number, Arc::new(RemoteShard { summary, minutes, ready, misplaced_ids })))
         });
-        let bulletin = Bulletin { serial: fastrand::u64(..), layout: layout(task), shards: shards.collect() };
+        let replica = ReplicaSummary { serial: fastrand::u64(..), layout: layout(task), shards: shards.collect() };
         let publish = || {
-            object::put(store, &format!("{first}{SUFFIX}"), &bulletin)?;
+            object::put(store, &format!("{first}{SUFFIX}"), &replica)?;
             let newest = stored_positions(store)?.into_iter().next();
             newest.into_iter().for_each(|(position, _)| *self.context.detector_stored.lock() = position);
             anyhow::Ok(())
@@ -88,23 +88,23 @@ impl Exchange {
             self.received.clear();
             return None;
         }
-        let outcome = self.is_due(INTERVAL / 2).then(|| self.read_bulletins())?;
+        let outcome = self.is_due(INTERVAL / 2).then(|| self.read_summaries())?;
         Some(outcome.with_context(|| format!("cannot read the summaries in {}", self.context.store.location())))
     }
 
-    fn read_bulletins(&mut self) -> Result<()> {
+    fn read_summaries(&mut self) -> Result<()> {
         let store = &*self.context.store;
         for name in store.list()?.into_iter().filter(|name| name.ends_with(SUFFIX)) {
-            let Some(bulletin) = object::get::<Bulletin>(store, &name)? else { continue };
-            match self.received.get(&name).map(|known| (known.bulletin.serial == bulletin.serial, known.at)) {
+            let Some(replica) = object::get::<ReplicaSummary>(store, &name)? else { continue };
+            match self.received.get(&name).map(|known| (known.replica.serial == replica.serial, known.at)) {
                 Some((true, at)) if at.elapsed() > STALE_AFTER => {
                     store.delete(&name)?;
                     self.received.remove(&name);
                 }
                 Some((true, _)) => {}
-                known => drop(
-                    self.received.insert(name, Received { bulletin, at: Instant::now(), is_live: known.is_some() }),
-                ),
+                known => {
+                    drop(self.received.insert(name, Received { replica, at: Instant::now(), is_live: known.is_some() }))
+                }
             }
         }
         Ok(())
@@ -114,11 +114,11 @@ impl Exchange {
     pub fn others(&self, status: &TaskStatus) -> BTreeMap<u32, Arc<RemoteShard>> {
         let layout = layout(self.context.task());
         let is_usable = |received: &&Received| {
-            received.is_live && received.at.elapsed() <= STALE_AFTER && received.bulletin.layout == layout
+            received.is_live && received.at.elapsed() <= STALE_AFTER && received.replica.layout == layout
         };
         let mut usable: Vec<_> = self.received.values().filter(is_usable).collect();
         usable.sort_by_key(|received| received.at);
-        let shards = usable.into_iter().flat_map(|received| received.bulletin.shards.clone());
+        let shards = usable.into_iter().flat_map(|received| received.replica.shards.clone());
         shards.filter(|(number, _)| !status.shards.contains_key(number)).collect()
     }
 }

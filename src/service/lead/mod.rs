@@ -18,8 +18,8 @@ use anyhow::Result;
 use detection::Detection;
 use exchange::Exchange;
 
-use super::notices::Trouble;
-use super::worker::News;
+use super::notices::RecurringFault;
+use super::worker::WorkerEvent;
 use super::{TaskContext, contain_panic};
 use crate::status::TaskStatus;
 
@@ -32,12 +32,12 @@ struct Lead {
     address: LeaderAddress,
     /// `None` while another replica leads, or the stored detector cannot be read.
     detection: Option<Detection>,
-    exchanging: Trouble,
-    detecting: Trouble,
+    exchanging: RecurringFault,
+    detecting: RecurringFault,
 }
 
 /// The thread runs until the result is dropped.
-pub fn start(context: Arc<TaskContext>, news: Sender<News>) -> Result<Sender<()>> {
+pub fn start(context: Arc<TaskContext>, events: Sender<WorkerEvent>) -> Result<Sender<()>> {
     let (running, stop) = channel();
     let exchange = Exchange::new(context.clone());
     let mut lead = Lead {
@@ -45,11 +45,11 @@ pub fn start(context: Arc<TaskContext>, news: Sender<News>) -> Result<Sender<()>
         exchange,
         address: LeaderAddress::default(),
         detection: None,
-        exchanging: Trouble::default(),
-        detecting: Trouble::default(),
+        exchanging: RecurringFault::default(),
+        detecting: RecurringFault::default(),
     };
     thread::Builder::new().name("lead".into()).spawn(move || {
-        contain_panic(|| lead.run(&stop)).err().map(|error| news.send(News::Fatal(error)));
+        contain_panic(|| lead.run(&stop)).err().map(|error| events.send(WorkerEvent::Fatal(error)));
     })?;
     Ok(running)
 }

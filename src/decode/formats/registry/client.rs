@@ -36,7 +36,7 @@ pub enum Answer {
     Found(Registered),
     /// The registry says that there is no such thing.
     Missing,
-    /// Anything else that time alone will not mend.
+    /// Anything else that time alone will not fix.
     Refused(StatusCode),
 }
 

@@ -3,13 +3,13 @@
 use super::Engine;
 use super::spill::DiskError;
 
-pub struct Trouble {
+pub struct DiskFault {
     pub error: DiskError,
     /// The state in memory cannot go on, and has to be restored from a checkpoint.
     pub is_lasting: bool,
 }
 
-impl Trouble {
+impl DiskFault {
     /// For work that has changed nothing, and can be tried again unless a file is lost.
     pub(super) fn passing(error: DiskError) -> Self {
         Self { is_lasting: matches!(error, DiskError::Lost { .. }), error }
@@ -22,24 +22,25 @@ impl Trouble {
 }
 
 impl Engine {
-    pub fn trouble(&self) -> Option<&Trouble> {
-        self.join.trouble.as_ref()
+    pub fn disk_fault(&self) -> Option<&DiskFault> {
+        self.join.disk_fault.as_ref()
     }
 
     /// Whether the caller has to stop offering events and moving the clock.
     pub fn is_stalled(&self) -> bool {
-        self.trouble()
-            .is_some_and(|trouble| trouble.blocks_events() || self.join.memory.is_full(self.join.spill.memory_bytes()))
+        self.disk_fault().is_some_and(|disk_fault| {
+            disk_fault.blocks_events() || self.join.memory.is_full(self.join.spill.memory_bytes())
+        })
     }
 
     /// For a fault after which the engine has to be restored from a checkpoint.
     pub fn give_up(&mut self, error: DiskError) {
-        self.join.trouble = Some(Trouble { error, is_lasting: true });
+        self.join.disk_fault = Some(DiskFault { error, is_lasting: true });
     }
 
     /// Tries again what has failed.
     pub fn retry(&mut self) {
-        if self.join.trouble.take_if(|trouble| !trouble.is_lasting).is_some() {
+        if self.join.disk_fault.take_if(|disk_fault| !disk_fault.is_lasting).is_some() {
             self.publish();
             self.join.make_room(&mut self.journal);
         }

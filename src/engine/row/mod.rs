@@ -1,10 +1,16 @@
-//! What the join stores.
+//! One prediction and one outcome of an id, as the join, the journal and the files on disk hold them.
+
+mod extras;
 
 use bytemuck::{Pod, Zeroable};
+pub use extras::{EXTRA_COLUMNS, Extras, OutcomeExtras, TopClasses, WideRow};
 
 use crate::engine::catalog::UNRECORDED;
 use crate::engine::score::Score;
 use crate::engine::{MAX_CLASSES, MAX_SEGMENTS, MAX_SOURCES, Seconds};
+
+/// Rows are split by their hash into many small tables, so that growing, compacting or spilling one never takes long.
+pub const TABLES: usize = 256;
 
 pub const NO_CLASS: u16 = u16::MAX;
 

@@ -7,21 +7,21 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use super::cell::Cell;
 
 /// Enough for every class in every value of every segment.
-pub const PLACE_BITS: u32 = 24;
-pub const PLACE_MASK: usize = (1 << PLACE_BITS) - 1;
+pub const SLOT_BITS: u32 = 24;
+pub const SLOT_MASK: usize = (1 << SLOT_BITS) - 1;
 
 /// The common cells have none: each bucket and total keeps them apart.
 #[derive(Default)]
-pub struct Places {
+pub struct CellSlots {
     cells: Vec<Cell>,
-    /// Each cell's key above its place.
+    /// Each cell's key above its slot.
     numbers: HashTable<u64>,
     hasher: DefaultHashBuilder,
     binned: usize,
     confusions: usize,
 }
 
-impl Places {
+impl CellSlots {
     pub fn cells(&self) -> &[Cell] {
         &self.cells
     }
@@ -42,8 +42,8 @@ impl Places {
     #[inline(always)]
     pub fn of(&mut self, cell: Cell) -> usize {
         let key = cell.key();
-        match self.numbers.find(self.hasher.hash_one(key), |word| word >> PLACE_BITS == key) {
-            Some(&word) => word as usize & PLACE_MASK,
+        match self.numbers.find(self.hasher.hash_one(key), |word| word >> SLOT_BITS == key) {
+            Some(&word) => word as usize & SLOT_MASK,
             None => self.add(cell),
         }
     }
@@ -51,7 +51,7 @@ impl Places {
     #[inline(never)]
     fn add(&mut self, cell: Cell) -> usize {
         let (word, hash) =
-            (cell.key() << PLACE_BITS | self.cells.len() as u64, |word: &u64| self.hasher.hash_one(word >> PLACE_BITS));
+            (cell.key() << SLOT_BITS | self.cells.len() as u64, |word: &u64| self.hasher.hash_one(word >> SLOT_BITS));
         self.numbers.insert_unique(hash(&word), word, hash);
         self.binned += usize::from(cell.is_binned());
         self.confusions += usize::from(cell.is_confusion());

@@ -1,18 +1,17 @@
 //! All that is known of one id, and how a new event changes it.
 
-use super::extras::{Extras, OutcomeExtras, WideRow};
+use super::contribution::{Contribution, JoinContext, JoinRules};
 use super::repeats::Repeats;
+use super::rescoring::Rescoring;
 use super::rivals::Rivals;
-use super::row::{Outcome, RESCORED, Row, SHARED};
-use super::series::Series;
-use super::standing::{Pairing, Standing, Terms};
 use super::table::Table;
 use crate::engine::journal::Journal;
+use crate::engine::row::{Extras, Outcome, OutcomeExtras, RESCORED, Row, SHARED, WideRow};
 use crate::engine::{Seconds, Stream};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Added {
-    News,
+    Accepted,
     Duplicate,
     /// An outcome that is kept in case `ignore` is taken back.
     Ignored,
@@ -22,7 +21,7 @@ pub enum Added {
 
 /// Reused from id to id, so that joining allocates nothing.
 #[derive(Default)]
-pub struct Case {
+pub struct KeyState {
     pub positions: Vec<usize>,
     /// Those that count, from the earliest to the latest.
     pub outcomes: Vec<Outcome>,
@@ -32,12 +31,12 @@ pub struct Case {
     pub(super) extras: Vec<(Outcome, OutcomeExtras)>,
     pub rivals: Rivals,
     /// Loaded only for an id that was scored again.
-    pub series: Series,
+    pub rescoring: Rescoring,
     /// With their positions, while a change is made.
-    standings_before: Vec<(usize, Standing)>,
+    contributions_before: Vec<(usize, Contribution)>,
 }
 
-impl Case {
+impl KeyState {
     #[inline(always)]
     pub fn load(&mut self, table: &Table, id: &Row) {
         self.positions.clear();
@@ -81,15 +80,15 @@ impl Case {
             self.extras
                 .extend(self.positions.iter().filter_map(wide).filter(|&(_, extras)| extras != OutcomeExtras::NONE));
         }
-        self.series.times.clear();
+        self.rescoring.times.clear();
         if flags & RESCORED != 0 {
-            self.series.load(table, &self.positions, &self.outcomes);
+            self.rescoring.load(table, &self.positions, &self.outcomes);
         }
     }
 
     #[inline(always)]
     fn is_rescored(&self) -> bool {
-        !self.series.times.is_empty()
+        !self.rescoring.times.is_empty()
     }
 
     /// Loads in turn each id that has a row before `end`.
@@ -111,36 +110,36 @@ impl Case {
 
     /// Of one of the loaded id's rows.
     #[inline(always)]
-    pub fn standing(&self, row: &Row, terms: &Terms) -> Standing {
+    pub fn contribution(&self, row: &Row, context: &JoinContext) -> Contribution {
         let taken = match row.flags & RESCORED {
             0 => row.has_prediction().then_some(&self.outcomes[..]),
-            _ => self.series.taken(row, &self.outcomes, terms.pairing.horizon),
+            _ => self.rescoring.taken(row, &self.outcomes, context.join_rules.horizon),
         };
-        let Some(outcomes) = taken else { return Standing::UNREAD };
-        let mut standing = terms.standing(row, outcomes);
-        if let Some([_, last]) = standing.deciding_outcomes().filter(|_| !self.extras.is_empty()) {
-            standing.outcome = self.extras_of(last);
+        let Some(outcomes) = taken else { return Contribution::UNREAD };
+        let mut contribution = context.contribution(row, outcomes);
+        if let Some([_, last]) = contribution.deciding_outcomes().filter(|_| !self.extras.is_empty()) {
+            contribution.outcome = self.extras_of(last);
         }
-        standing
+        contribution
     }
 
-    pub(super) fn is_reached(&self, table: &Table, outcome: Outcome, pairing: &Pairing) -> bool {
-        self.predictions(table).any(|prediction| pairing.reaches(prediction, outcome))
+    pub(super) fn is_reached(&self, table: &Table, outcome: Outcome, join_rules: &JoinRules) -> bool {
+        self.predictions(table).any(|prediction| join_rules.reaches(prediction, outcome))
     }
 
     #[inline(always)]
-    pub fn has_lone_outcome(&self, table: &Table, pairing: &Pairing) -> bool {
+    pub fn has_lone_outcome(&self, table: &Table, join_rules: &JoinRules) -> bool {
         if self.is_rescored() {
-            return self.series.misses_an_outcome(&self.outcomes, pairing.horizon);
+            return self.rescoring.misses_an_outcome(&self.outcomes, join_rules.horizon);
         }
-        self.outcomes.iter().any(|&outcome| !self.is_reached(table, outcome, pairing))
+        self.outcomes.iter().any(|&outcome| !self.is_reached(table, outcome, join_rules))
     }
 
     /// By stream, how much the id adds to the events that wait for a partner.
     #[inline]
-    pub fn pending(&self, table: &Table, terms: &Terms) -> [i64; 2] {
-        let predictions = self.predictions(table).filter(|row| self.standing(row, terms).pending).count();
-        [predictions as i64, self.has_lone_outcome(table, &terms.pairing).into()]
+    pub fn pending(&self, table: &Table, context: &JoinContext) -> [i64; 2] {
+        let predictions = self.predictions(table).filter(|row| self.contribution(row, context).pending).count();
+        [predictions as i64, self.has_lone_outcome(table, &context.join_rules).into()]
     }
 
     /// Takes in both halves of an event for the loaded id.
@@ -149,81 +148,88 @@ impl Case {
         &mut self,
         table: &mut Table,
         event: &WideRow,
-        terms: &Terms,
+        context: &JoinContext,
         repeats: &Repeats,
         journal: &mut Journal,
     ) -> Added {
-        let was_lone = self.has_lone_outcome(table, &terms.pairing);
+        let was_lone = self.has_lone_outcome(table, &context.join_rules);
         let mut added = Added::Duplicate;
         if event.row.has_prediction() && self.predictions(table).any(|known| known.version == event.row.version) {
-            added = self.add_repeat(table, event, terms, repeats, journal);
+            added = self.add_repeat(table, event, context, repeats, journal);
         } else if event.row.has_prediction() {
             let position = self.put_prediction(table, event, journal);
-            self.settle(table, position, [&Standing::UNREAD, &self.standing(&event.row, terms)], terms, journal);
-            self.relink(table, terms, journal);
-            added = Added::News;
+            self.settle(
+                table,
+                position,
+                [&Contribution::UNREAD, &self.contribution(&event.row, context)],
+                context,
+                journal,
+            );
+            self.relink(table, context, journal);
+            added = Added::Accepted;
         }
         if let Some(outcome) = event.row.outcome() {
-            match self.add_outcome(table, event, outcome, terms, journal) {
+            match self.add_outcome(table, event, outcome, context, journal) {
                 Added::Duplicate => {}
                 Added::Ignored if event.row.has_prediction() => {}
                 other => added = other,
             }
         }
-        let pending = &mut journal.ledger.of(Stream::Outcomes).pending;
-        *pending = *pending + u64::from(self.has_lone_outcome(table, &terms.pairing)) - u64::from(was_lone);
+        let pending = &mut journal.event_counts.of(Stream::Outcomes).pending;
+        *pending = *pending + u64::from(self.has_lone_outcome(table, &context.join_rules)) - u64::from(was_lone);
         added
     }
 
     #[inline(always)]
     pub fn put_prediction(&mut self, table: &mut Table, event: &WideRow, journal: &mut Journal) -> usize {
         let WideRow { row: event, extras } = event;
-        let position = self.place(table, event, |row| !row.has_prediction());
+        let position = self.row_for(table, event, |row| !row.has_prediction());
         table.rows[position].set_prediction(event);
         table.extras.set(position, Extras { outcome: table.extras.get(position).outcome, ..*extras });
-        journal.holders.count_prediction(event, 1);
+        journal.references.count_prediction(event, 1);
         self.keep_from(table, event.kept_from);
         position
     }
 
-    /// Journals what `edit` does to the predictions known, on the terms before and after it. An edit
+    /// Journals what `edit` does to the predictions known, on the context before and after it. An edit
     /// that is `at` one time changes only those near it. True if one of them got its first outcome.
     #[inline(always)]
     pub fn change(
         &mut self,
         (table, at): (&mut Table, Option<Seconds>),
-        [terms, terms_after]: [&Terms; 2],
+        [context, context_after]: [&JoinContext; 2],
         journal: &mut Journal,
         edit: impl FnOnce(&mut Self, &mut Table, &mut Journal),
     ) -> bool {
-        let mut standings = std::mem::take(&mut self.standings_before);
-        let at = at.filter(|_| self.is_rescored() && !self.series.has_echoes);
+        let mut contributions = std::mem::take(&mut self.contributions_before);
+        let at = at.filter(|_| self.is_rescored() && !self.rescoring.has_echoes);
         for &position in &self.positions {
             let row = &table.rows[position];
             if row.has_prediction() && !(at.is_some() && row.flags & RESCORED != 0) {
-                standings.push((position, self.standing(row, terms)));
+                contributions.push((position, self.contribution(row, context)));
             }
         }
         if let Some(at) = at {
-            let affected = self.series.affected_at(at, &self.outcomes);
-            standings.extend(affected.map(|position| (position, self.standing(&table.rows[position], terms))));
+            let affected = self.rescoring.affected_at(at, &self.outcomes);
+            contributions
+                .extend(affected.map(|position| (position, self.contribution(&table.rows[position], context))));
         }
         edit(self, table, journal);
         self.reload(table);
         let mut has_answered = false;
-        for (position, before) in &standings {
-            let after = self.standing(&table.rows[*position], terms_after);
+        for (position, before) in &contributions {
+            let after = self.contribution(&table.rows[*position], context_after);
             has_answered |= before.answer.is_none() && after.answer.is_some();
-            self.settle(table, *position, [before, &after], terms_after, journal);
+            self.settle(table, *position, [before, &after], context_after, journal);
         }
-        standings.clear();
-        self.standings_before = standings;
+        contributions.clear();
+        self.contributions_before = contributions;
         has_answered
     }
 
-    /// Journals the move of a prediction from one standing to another.
+    /// Journals the move of a prediction from one contribution to another.
     #[inline(always)]
-    pub fn record(&self, table: &Table, position: usize, [before, after]: [&Standing; 2], journal: &mut Journal) {
+    pub fn record(&self, table: &Table, position: usize, [before, after]: [&Contribution; 2], journal: &mut Journal) {
         before.change_to(after, &table.rows[position], &table.extras.get(position), journal);
         self.rivals.follow(table, position, [before, after], journal);
     }
@@ -234,18 +240,18 @@ impl Case {
         &self,
         table: &mut Table,
         position: usize,
-        standings: [&Standing; 2],
-        terms: &Terms,
+        contributions: [&Contribution; 2],
+        context: &JoinContext,
         journal: &mut Journal,
     ) {
-        self.record(table, position, standings, journal);
-        record_delay(&table.rows[position], standings, terms, journal);
-        table.alarms.set(position, standings[1].due);
+        self.record(table, position, contributions, journal);
+        record_delay(&table.rows[position], contributions, context, journal);
+        table.timers.set(position, contributions[1].due);
     }
 
     /// A row of the id that `fits`, or else a new one.
     #[inline(always)]
-    pub(super) fn place(&mut self, table: &mut Table, event: &Row, fits: impl Fn(&Row) -> bool) -> usize {
+    pub(super) fn row_for(&mut self, table: &mut Table, event: &Row, fits: impl Fn(&Row) -> bool) -> usize {
         if let Some(&position) = self.positions.iter().find(|&&position| fits(&table.rows[position])) {
             return position;
         }
@@ -271,14 +277,19 @@ impl Case {
 
 /// Journals how long a prediction has waited, if it has just got its first outcome.
 #[inline(always)]
-pub fn record_delay(prediction: &Row, [before, after]: [&Standing; 2], terms: &Terms, journal: &mut Journal) {
+pub fn record_delay(
+    prediction: &Row,
+    [before, after]: [&Contribution; 2],
+    context: &JoinContext,
+    journal: &mut Journal,
+) {
     if let (None, Some(answer)) = (before.answer, after.answer) {
         let (delay, weight) = (answer.at.saturating_sub(prediction.predicted_at), journal.weight(prediction) as u32);
         journal.delays.push((delay, weight));
-        if let Some(wait) = terms.pairing.wait.filter(|&wait| delay > wait) {
-            journal.ledger.after_wait += u64::from(weight);
+        if let Some(wait) = context.join_rules.wait.filter(|&wait| delay > wait) {
+            journal.event_counts.after_wait += u64::from(weight);
             let ended = prediction.predicted_at + wait;
-            let is_missed = ended > terms.clock && terms.pairing.default_outcome.is_some();
+            let is_missed = ended > context.clock && context.join_rules.default_outcome.is_some();
             journal.missed_waits.extend(is_missed.then_some((answer.source, ended)));
         }
     }

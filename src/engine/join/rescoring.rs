@@ -1,8 +1,8 @@
 //! The predictions of an id that was scored again, and which outcomes each of them takes.
 
-use super::row::{ECHO, FOLLOWS, Outcome, RESCORED, Row};
 use super::table::Table;
 use crate::engine::Seconds;
+use crate::engine::row::{ECHO, FOLLOWS, Outcome, RESCORED, Row};
 
 /// Sorts by version and time.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +23,7 @@ impl Key {
 }
 
 #[derive(Default)]
-pub struct Series {
+pub struct Rescoring {
     /// The rescored predictions that count, sorted, with their positions.
     counting: Vec<(Key, usize)>,
     /// The times of all the id's predictions, sorted. Empty for an id that was not scored again.
@@ -36,7 +36,7 @@ pub fn says_the_same(one: &Row, other: &Row) -> bool {
     (one.version, one.predicted, one.score) == (other.version, other.predicted, other.score)
 }
 
-impl Series {
+impl Rescoring {
     #[inline(never)]
     pub fn load(&mut self, table: &Table, positions: &[usize], outcomes: &[Outcome]) {
         self.counting.clear();

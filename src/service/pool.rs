@@ -8,25 +8,25 @@ use std::thread::{self, Thread};
 
 use anyhow::Result;
 
-use super::worker::{Command, News, Worker};
+use super::worker::{Command, Worker, WorkerEvent};
 use super::{TaskContext, contain_panic};
 use crate::kafka::Topology;
 
-pub struct Crew {
+pub struct WorkerPool {
     context: Arc<TaskContext>,
     workers: Vec<(Sender<Command>, Thread)>,
     max_workers: usize,
     /// A shard stays with its worker, so that it is never restored while it is still being saved.
     placement: BTreeMap<u32, usize>,
-    pub news_sender: Sender<News>,
-    pub news: Receiver<News>,
+    pub event_sender: Sender<WorkerEvent>,
+    pub events: Receiver<WorkerEvent>,
 }
 
-impl Crew {
+impl WorkerPool {
     pub fn new(context: Arc<TaskContext>) -> Self {
-        let (news_sender, news) = channel();
+        let (event_sender, events) = channel();
         let max_workers = thread::available_parallelism().map_or(1, NonZero::get);
-        Self { context, workers: Vec::new(), max_workers, placement: BTreeMap::new(), news_sender, news }
+        Self { context, workers: Vec::new(), max_workers, placement: BTreeMap::new(), event_sender, events }
     }
 
     pub fn own(&mut self, shard: u32, topology: &Topology) -> Result<()> {
@@ -34,10 +34,10 @@ impl Crew {
         let worker = *self.placement.entry(shard).or_insert(next);
         if worker == self.workers.len() {
             let (commands, inbox) = channel();
-            let (context, topology, news) = (self.context.clone(), topology.clone(), self.news_sender.clone());
+            let (context, topology, events) = (self.context.clone(), topology.clone(), self.event_sender.clone());
             let thread = thread::Builder::new().name("worker".into()).spawn(move || {
-                if let Err(error) = contain_panic(|| Worker::new(context, topology, news.clone())?.run(&inbox)) {
-                    news.send(News::Fatal(error)).ok();
+                if let Err(error) = contain_panic(|| Worker::new(context, topology, events.clone())?.run(&inbox)) {
+                    events.send(WorkerEvent::Fatal(error)).ok();
                 }
             })?;
             self.workers.push((commands, thread.thread().clone()));

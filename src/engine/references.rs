@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::join::{RETRACTION, Row};
-use super::journal::{Change, Fact};
+use super::change::{Change, Fact};
+use super::row::{RETRACTION, Row};
 
 /// Part of the stored format.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Holders {
+pub struct References {
     versions: Vec<i64>,
     classes: Vec<i64>,
 }
@@ -20,7 +20,7 @@ fn add(counts: &mut Vec<i64>, number: u16, delta: i64) {
     counts[usize::from(number)] += delta;
 }
 
-impl Holders {
+impl References {
     #[inline(always)]
     pub fn count_prediction(&mut self, row: &Row, delta: i64) {
         if row.has_prediction() {

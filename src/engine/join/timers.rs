@@ -6,32 +6,32 @@ pub const NEVER: Seconds = Seconds::MAX;
 
 const NEIGHBOURS: usize = u64::BITS as usize;
 
-/// Neighbouring rows share an alarm, which is set to the earliest time that one of them waits for.
-pub struct Alarms {
+/// Neighbouring rows share a timer, which is set to the earliest time that one of them waits for.
+pub struct RowTimers {
     waiting: Vec<u64>,
     due: Vec<Seconds>,
     next_due: Seconds,
 }
 
-impl Default for Alarms {
+impl Default for RowTimers {
     fn default() -> Self {
         Self { waiting: Vec::new(), due: Vec::new(), next_due: NEVER }
     }
 }
 
-impl Alarms {
+impl RowTimers {
     #[inline]
     pub fn set(&mut self, position: usize, at: Seconds) {
         if at == NEVER {
             return;
         }
-        let alarm = position / NEIGHBOURS;
-        if alarm >= self.due.len() {
-            self.waiting.resize(alarm + 1, 0);
-            self.due.resize(alarm + 1, NEVER);
+        let timer = position / NEIGHBOURS;
+        if timer >= self.due.len() {
+            self.waiting.resize(timer + 1, 0);
+            self.due.resize(timer + 1, NEVER);
         }
-        self.waiting[alarm] |= 1 << (position % NEIGHBOURS);
-        self.due[alarm] = self.due[alarm].min(at);
+        self.waiting[timer] |= 1 << (position % NEIGHBOURS);
+        self.due[timer] = self.due[timer].min(at);
         self.next_due = self.next_due.min(at);
     }
 
@@ -48,7 +48,7 @@ impl Alarms {
         self.next_due <= clock
     }
 
-    /// At most how many rows `ring` would visit.
+    /// At most how many rows `fire` would visit.
     pub fn due_by(&self, clock: Seconds) -> usize {
         if !self.are_due(clock) {
             return 0;
@@ -58,13 +58,13 @@ impl Alarms {
     }
 
     /// Visits every row that is due, and some that are not. `visit` says when to come back.
-    pub fn ring(&mut self, clock: Seconds, mut visit: impl FnMut(usize) -> Seconds) {
-        for alarm in 0..self.due.len() {
-            if self.due[alarm] <= clock {
-                self.due[alarm] = NEVER;
-                let mut waiting = std::mem::take(&mut self.waiting[alarm]);
+    pub fn fire(&mut self, clock: Seconds, mut visit: impl FnMut(usize) -> Seconds) {
+        for timer in 0..self.due.len() {
+            if self.due[timer] <= clock {
+                self.due[timer] = NEVER;
+                let mut waiting = std::mem::take(&mut self.waiting[timer]);
                 while waiting != 0 {
-                    let position = alarm * NEIGHBOURS + waiting.trailing_zeros() as usize;
+                    let position = timer * NEIGHBOURS + waiting.trailing_zeros() as usize;
                     waiting &= waiting - 1;
                     self.set(position, visit(position));
                 }

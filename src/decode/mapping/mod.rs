@@ -1,6 +1,11 @@
 //! Turns the values of a record into the events of one stream.
 
+mod id;
+mod time;
+
 use std::cell::RefCell;
+
+use time::is_unset;
 
 use super::class_map::ClassMap;
 use super::conditions::Condition;
@@ -10,10 +15,10 @@ use super::time::TimeReader;
 use super::values::{Kind, Slot, Value, Values};
 use super::walk::MAX_ITEMS;
 use super::wanted::{Shape, Wanted};
-use super::{Sink, ids, quantity};
+use super::{Sink, quantity};
 use crate::config::{Field, Source, Task};
 use crate::engine::{
-    Event, Id, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Skewed, Stream, TOP_CLASSES,
+    Event, MAX_SEGMENTS, Part, Prediction, Reason, Rejection, Seconds, Skewed, Stream, TOP_CLASSES,
     without_zero_fraction,
 };
 
@@ -33,6 +38,8 @@ pub struct Mapping {
     pub source: Source,
     /// One for each of the source's fields.
     pub slots: Vec<Slot>,
+    /// The fields that are no lists.
+    scalars: Vec<(Part, Slot)>,
     conditions: Vec<Condition>,
     unobservable: Vec<Condition>,
     retract: Vec<Condition>,
@@ -58,14 +65,12 @@ pub struct Mapping {
 impl Mapping {
     pub fn new(task: &Task, source: &Source, wanted: &mut Wanted) -> Self {
         let each = source.field(Part::Each);
-        let is_listed = |part| match part {
-            Part::Scores => source.fields_of(part).count() == 1,
-            Part::Prediction | Part::Outcome => task.rules.multilabel,
-            _ => false,
-        };
         let shape = |part| match part {
-            _ if is_listed(part) => Shape::List,
-            Part::Prediction | Part::Outcome | Part::Score => Shape::Wrapped,
+            Part::Scores if source.fields_of(part).count() == 1 => Shape::Numbers,
+            Part::Scores | Part::Weight | Part::Amount => Shape::Number,
+            Part::Prediction | Part::Outcome if task.rules.multilabel => Shape::List,
+            Part::Prediction | Part::Outcome => Shape::Wrapped,
+            Part::Score => Shape::WrappedNumber,
             Part::Each => Shape::Array,
             _ => Shape::Plain,
         };
@@ -75,8 +80,12 @@ impl Mapping {
             source.fields.iter().zip(&slots).filter(|((part, _), _)| is_meant(*part)).map(|(_, &slot)| slot).collect()
         };
         let one = |meant| all(&|part| part == meant).pop();
-        let mut listed =
-            |part| source.field(part).filter(|_| is_listed(part)).map(|field| wanted.listed(field.within(each)));
+        let mut listed = |part| {
+            source
+                .field(part)
+                .filter(|_| shape(part).is_list())
+                .map(|field| wanted.listed(field.within(each), shape(part)))
+        };
         let scores = listed(Part::Scores).map(ScoreFields::One);
         let scores = scores.or(one(Part::Scores).map(|_| ScoreFields::Each(all(&|part| part == Part::Scores))));
         let [prediction, outcome] = [Part::Prediction, Part::Outcome].map(|part| {
@@ -104,6 +113,13 @@ impl Mapping {
             outcomes_come_apart: task.has_outcomes_topic(),
             timeless: task.rules.is_timeless(),
             times: TimeReader::new(source.times.clone()).into(),
+            scalars: source
+                .fields
+                .iter()
+                .map(|&(part, _)| part)
+                .zip(slots.clone())
+                .filter(|&(part, _)| !shape(part).is_list())
+                .collect(),
             slots,
             source: source.clone(),
         }
@@ -141,12 +157,6 @@ impl Mapping {
 
     pub fn has_constant_outcome(&self) -> bool {
         matches!(self.source.field(Part::Outcome), Some(Field::Constant(_)))
-    }
-
-    /// The parts of an event's id, as its record spells them.
-    pub fn id_text(&self, values: &Values, item: usize, outside: Outside) -> Option<Vec<String>> {
-        let key = || outside.key.filter(|_| self.id.len() == 1).map(|[key, _]| String::from_utf8_lossy(key).into());
-        self.id.iter().map(|&slot| values.get(slot, item).describe().or_else(key)).collect()
     }
 
     /// Whether the record has what makes an event of this stream.
@@ -205,14 +215,7 @@ impl Mapping {
     /// The first field that lies in text that is no JSON. A list may still be read from such text.
     #[cold]
     fn broken_part(&self, values: &Values, item: usize) -> Option<Part> {
-        let is_listed = |part| {
-            part == Part::Scores
-                || (matches!(self.outcome, ClassField::Set(_)) && matches!(part, Part::Prediction | Part::Outcome))
-        };
-        let mut parts = self.source.fields.iter().map(|&(part, _)| part).zip(&self.slots);
-        parts
-            .find(|&(part, &slot)| values.get(slot, item).kind == Kind::Broken && !is_listed(part))
-            .map(|(part, _)| part)
+        self.scalars.iter().find(|&&(_, slot)| values.get(slot, item).kind == Kind::Broken).map(|&(part, _)| part)
     }
 
     #[cold]
@@ -291,12 +294,13 @@ impl Mapping {
             if let Some(slot) = self.amount { quantity::amount(values.get(slot, item)) } else { Ok(None) };
         let (amount, is_unobservable) =
             (read_amount.unwrap_or(None), Condition::mark(&self.unobservable, values, item));
-        let (ranking, segments) = (&top.0[..top.1], [&[][..]; MAX_SEGMENTS]);
-        let mut prediction =
-            Prediction { model, version, class, score, ranking, labels, amount, is_unobservable, segments };
-        for (value, &slot) in prediction.segments.iter_mut().zip(&self.segments) {
+        let mut segments = [&[][..]; MAX_SEGMENTS];
+        for (value, &slot) in segments.iter_mut().zip(&self.segments) {
             *value = without_zero_fraction(values.get(slot, item).bytes.trim_ascii());
         }
+        let (ranking, segments) = (&top.0[..top.1], &segments[..self.segments.len()]);
+        let prediction =
+            Prediction { model, version, class, score, ranking, labels, amount, is_unobservable, segments };
         let at = self.time_if_needed(get(self.timestamp), outside, sink)?;
         sink.event(&event(id, at, weight?, Some(prediction)))?;
         read_amount.map(drop)
@@ -312,88 +316,10 @@ impl Mapping {
             (score, _) => score.map(|slot| values.get(slot, item)).unwrap_or_default(),
         }
     }
-
-    #[inline(always)]
-    fn id(
-        &self,
-        values: &Values,
-        item: usize,
-        outside: Outside,
-        may_be_key: bool,
-        sink: &mut impl Sink,
-    ) -> Result<Option<Id>, Rejection> {
-        // One key cannot tell apart the parts of an id, nor the elements of a batch.
-        let key =
-            || outside.key.filter(|_| may_be_key && self.id.len() == 1 && self.each.is_none()).unwrap_or_default();
-        let mut id = Id::default();
-        for &slot in &self.id {
-            let mut value = values.get(slot, item);
-            if value.is_nested() {
-                return Err(Reason::MissingField.at(Part::Id, "is an array or an object, not text or a number"));
-            } else if value.kind == Kind::Cell && ids::is_rounded_by_spreadsheet(value.bytes) {
-                return Err(
-                    Reason::Malformed.at(Part::Id, "was rounded to a number like 1.2E+17; save the column as text")
-                );
-            } else if is_no_id(value) {
-                value = Value { kind: Kind::Text, bytes: key()[0] };
-            }
-            if value.bytes.is_empty() {
-                return Ok(None);
-            }
-            id = ids::with_part(id, value);
-        }
-        if sink.has_former_ids() {
-            id = self
-                .former_ids(values, item, outside)
-                .find(|&former| former != id && sink.claim_former_id(former))
-                .unwrap_or(id);
-        }
-        sink.spelt(self.stream, id, || self.id_text(values, item, outside).unwrap_or_default().join(", "));
-        Ok(Some(id))
-    }
-
-    #[cold]
-    fn former_ids(&self, values: &Values, item: usize, outside: Outside) -> impl Iterator<Item = Id> + use<> {
-        let part = |(field, &slot): (&Field, &Slot)| match values.get(slot, item) {
-            value if *field != Field::Key && !is_no_id(value) => value,
-            _ => Value { kind: Kind::Text, bytes: outside.key.unwrap_or_default()[1] },
-        };
-        ids::former(&Vec::from_iter(self.source.id_fields().zip(&self.id).map(part))).into_iter()
-    }
-
-    #[inline(always)]
-    fn time(&self, value: Value, outside: Outside) -> Result<Seconds, Rejection> {
-        if is_unset(value) && (value.is_blank() || outside.timestamp.is_some()) {
-            return outside.timestamp.or(self.timeless.then_some(0)).ok_or(missing(Part::Timestamp));
-        }
-        self.times.borrow_mut().read(value).map_err(|detail| Reason::BadTimestamp.at(Part::Timestamp, detail))
-    }
-
-    /// Without windows, a time only orders the events of an id that has several.
-    #[inline(always)]
-    fn time_if_needed(&self, value: Value, outside: Outside, sink: &mut impl Sink) -> Result<Seconds, Rejection> {
-        self.time(value, outside).or_else(|rejection| {
-            if !self.timeless || !self.source.ignore.is_empty() {
-                return Err(rejection);
-            }
-            sink.unread_time(self.stream, rejection, self.source.field(Part::Timestamp)).map(|()| 0)
-        })
-    }
 }
 
 fn broken(part: Part) -> Rejection {
     Reason::Malformed.at(part, "lies in text that is not valid JSON, or is nested over 64 deep")
-}
-
-#[inline(always)]
-fn is_no_id(value: Value) -> bool {
-    value.is_blank() || (value.kind == Kind::Number && value.is_blank_or_nan())
-}
-
-/// Protobuf reads a time that was never set as 0.
-#[inline(always)]
-fn is_unset(time: Value) -> bool {
-    time.is_blank() || time.bytes == b"0"
 }
 
 #[inline(always)]
@@ -402,6 +328,7 @@ fn model_version<'a>(model: Value<'a>, version: Value<'a>) -> Result<(&'a [u8], 
     Ok((if model.is_empty() { b"default" } else { model }, name(version, Part::Version)?))
 }
 
+#[inline(always)]
 fn name(value: Value<'_>, part: Part) -> Result<&[u8], Rejection> {
     if value.is_nested() {
         return Err(Reason::Malformed.at(part, "is an array or an object; extend the path to the name inside it"));

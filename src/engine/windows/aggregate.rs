@@ -1,19 +1,19 @@
 //! The cells that one change counts in.
 
-use super::cell::{Cell, FIXED_POINT, Guess, MATRIX_CLASSES, RankSum, Scope};
+use super::cell::{Cell, FIXED_POINT, MATRIX_CLASSES, PackedClass, RankSum, Scope};
 use super::layer::Layer;
 use super::sum::Sum;
-use super::timeline::Moment;
+use super::timeline::OpenBucket;
 use crate::engine::MAX_SEGMENTS;
 use crate::engine::catalog::UNRECORDED;
-use crate::engine::journal::{Change, Detail, Fact};
+use crate::engine::change::{Change, Detail, Fact};
 use crate::engine::label_sets::NONE;
 use crate::engine::score::{Bins, Score};
 use crate::quality::log_loss;
 
 /// What decides the cells, beside the change.
 #[derive(Clone, Copy)]
-pub struct Grid<'a> {
+pub struct Binning<'a> {
     pub bins: &'a Bins,
     pub coarseness: u8,
     pub positive: Option<u16>,
@@ -21,24 +21,24 @@ pub struct Grid<'a> {
 }
 
 /// Where a change is counted, and as how much.
-pub struct Target<'a, S> {
-    pub moment: Moment<'a, S>,
-    pub grid: Grid<'a>,
+pub struct Aggregator<'a, S> {
+    pub open: OpenBucket<'a, S>,
+    pub binning: Binning<'a>,
     pub term: S,
 }
 
-impl<S: Sum> Target<'_, S> {
+impl<S: Sum> Aggregator<'_, S> {
     /// Inlined so that each kind of cell gets code of its own, with nothing left to match on.
     #[inline(always)]
     fn add(&mut self, cell: Cell) {
-        self.moment.add(cell.coarsened(self.grid.bins, self.grid.coarseness), self.term);
+        self.open.add(cell.coarsened(self.binning.bins, self.binning.coarseness), self.term);
     }
 
     /// `layer` is `None` for the counts. The layers get only the cells that some figure needs.
     #[inline(always)]
-    pub fn spread(&mut self, change: &Change, layer: Option<Layer>) {
+    pub fn aggregate(&mut self, change: &Change, layer: Option<Layer>) {
         let Change { predicted, score, rival, .. } = *change;
-        let scored = self.grid.positive.filter(|_| score != Score::NONE);
+        let scored = self.binning.positive.filter(|_| score != Score::NONE);
         match change.fact {
             Fact::Answered => self.add(Cell::Answered),
             Fact::Withheld => self.add(Cell::Withheld),
@@ -51,7 +51,7 @@ impl<S: Sum> Target<'_, S> {
                 }
             }
             Fact::Shared(actual) => {
-                let [own, theirs] = [predicted, rival.predicted].map(|class| Guess::new(class, actual));
+                let [own, theirs] = [predicted, rival.predicted].map(|class| PackedClass::new(class, actual));
                 self.add(Cell::Shared { rival: rival.version, actual, own, theirs });
             }
             Fact::Pair(actual) | Fact::Default(actual) => {
@@ -67,11 +67,11 @@ impl<S: Sum> Target<'_, S> {
                     }
                 }
                 match scored.filter(|_| !layer.is_some_and(Layer::is_squared)) {
-                    Some(positive) if self.grid.sampled_outcomes && predicted == positive => {
+                    Some(positive) if self.binning.sampled_outcomes && predicted == positive => {
                         self.add_score(score, actual == positive, is_full, Cell::flagged)
                     }
                     Some(positive) => self.add_score(score, actual == positive, is_full, |cell| cell),
-                    None if is_full && self.grid.positive.is_none() => self.add_multiclass(change, actual),
+                    None if is_full && self.binning.positive.is_none() => self.add_multiclass(change, actual),
                     None => {}
                 }
             }
@@ -83,7 +83,7 @@ impl<S: Sum> Target<'_, S> {
     fn add_of_sets(&mut self, change: &Change, actual: u16, is_full: bool) {
         let segments = change.segments.iter().zip(0..).filter(|&(&value, _)| is_full && value != UNRECORDED);
         for scope in segments.map(|(&value, segment)| Scope { segment, value }).chain([Scope::WHOLE]) {
-            self.moment.add(
+            self.open.add(
                 match (change.detail, actual, change.predicted) {
                     (Detail::Set { is_right }, ..) => Cell::Sets { scope, right: is_right },
                     (_, NONE, class) => Cell::FalseAlarms { scope, class },
@@ -102,13 +102,14 @@ impl<S: Sum> Target<'_, S> {
     fn add_multiclass(&mut self, change: &Change, actual: u16) {
         let Change { predicted, score, detail, .. } = *change;
         self.add(Cell::Verdicts { right: actual == predicted });
-        if actual != predicted && usize::from(actual.max(predicted)) >= MATRIX_CLASSES && !self.grid.sampled_outcomes {
+        if actual != predicted && usize::from(actual.max(predicted)) >= MATRIX_CLASSES && !self.binning.sampled_outcomes
+        {
             self.add(Cell::Confused { actual, predicted });
         }
-        let sampled_class = self.grid.sampled_outcomes.then_some(predicted);
+        let sampled_class = self.binning.sampled_outcomes.then_some(predicted);
         let cell = |sum| Cell::Ranked { predicted: sampled_class, sum };
         match detail {
-            Detail::Found(place) => self.add(cell(RankSum::Found(place))),
+            Detail::Found(rank) => self.add(cell(RankSum::Found(rank))),
             Detail::NotAmong(classes) => self.add(cell(RankSum::NotAmong(classes))),
             _ => {}
         }
@@ -123,7 +124,7 @@ impl<S: Sum> Target<'_, S> {
 
     #[inline(always)]
     fn add_fraction(&mut self, cell: Cell, value: f64) {
-        self.moment.add(cell, S::from((value * FIXED_POINT) as i64) * self.term);
+        self.open.add(cell, S::from((value * FIXED_POINT) as i64) * self.term);
     }
 
     #[inline(always)]
@@ -132,7 +133,7 @@ impl<S: Sum> Target<'_, S> {
             self.add(Cell::Pairs { scope, actual, predicted });
         } else if actual == predicted {
             self.add(Cell::Hits { scope, class: actual });
-        } else if self.grid.sampled_outcomes {
+        } else if self.binning.sampled_outcomes {
             self.add(Cell::Mistakes { scope, actual, predicted });
         } else {
             self.add(Cell::Misses { scope, class: actual });

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Reason, Stream};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct StreamLedger {
+pub struct StreamCounts {
     pub accepted: u64,
     pub duplicate: u64,
     pub filtered: u64,
@@ -14,7 +14,7 @@ pub struct StreamLedger {
     pub unmatched: u64,
 }
 
-impl StreamLedger {
+impl StreamCounts {
     fn rejected_events(&self) -> u64 {
         Reason::ALL
             .iter()
@@ -40,13 +40,13 @@ impl StreamLedger {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Ledger {
-    pub streams: [StreamLedger; 2],
+pub struct EventCounts {
+    pub streams: [StreamCounts; 2],
     /// Predictions whose first outcome came after `wait`.
     pub after_wait: u64,
     /// Outcomes that found their id, but too far away in time.
     pub after_horizon: u64,
-    /// Versions that gave up their place while all places were taken.
+    /// Versions that gave up their slot while all slots were taken.
     pub retired_versions: u64,
     /// Duplicates that repeat an id at the same time, with another prediction or score.
     pub conflicts: u64,
@@ -54,8 +54,8 @@ pub struct Ledger {
     pub forgotten_early: u64,
 }
 
-impl Ledger {
-    pub fn of(&mut self, stream: Stream) -> &mut StreamLedger {
+impl EventCounts {
+    pub fn of(&mut self, stream: Stream) -> &mut StreamCounts {
         &mut self.streams[stream as usize]
     }
 

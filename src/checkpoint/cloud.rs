@@ -24,14 +24,14 @@ const PART_BYTES: u64 = 16 << 20;
 const DOWNLOAD_PART_BYTES: u64 = 4 << 20;
 
 #[derive(Clone)]
-pub struct Bucket {
+pub struct CloudStore {
     store: Arc<dyn ObjectStore>,
     folder: Path,
     location: String,
     runtime: Arc<Runtime>,
 }
 
-impl Bucket {
+impl CloudStore {
     /// Credentials and endpoints come from each provider's usual environment variables.
     pub fn new(address: &str, parts: &[String]) -> Result<Self> {
         let url = Url::parse(address).context("write it like \"s3://bucket/prefix\"")?;
@@ -88,7 +88,7 @@ impl Bucket {
     }
 }
 
-impl Store for Bucket {
+impl Store for CloudStore {
     fn location(&self) -> String {
         self.location.clone()
     }
@@ -142,7 +142,7 @@ fn with_cause(error: object_store::Error) -> io::Error {
 }
 
 struct Download {
-    bucket: Bucket,
+    bucket: CloudStore,
     name: String,
     unfetched: Range<u64>,
     part: Cursor<Vec<u8>>,

@@ -1,20 +1,20 @@
 //! The counting rules: what a prediction adds to the counts, given its outcomes and the clock.
 //!
-//! Whatever happens to a prediction, the counts move by the difference between its standing
+//! Whatever happens to a prediction, the counts move by the difference between its contribution
 //! before and after. That makes them independent of the order of events.
 
 use serde::{Deserialize, Serialize};
 
-use super::alarms::NEVER;
-use super::extras::{Extras, OutcomeExtras};
-use super::row::{DEFERRED, ECHO, NO_DEFAULT, Outcome, Row, UNOBSERVABLE};
-use crate::engine::journal::{Fact, Journal, Stake};
+use super::timers::NEVER;
+use crate::engine::change::{Fact, Weighting};
+use crate::engine::journal::Journal;
 use crate::engine::label_sets;
+use crate::engine::row::{DEFERRED, ECHO, Extras, NO_DEFAULT, Outcome, OutcomeExtras, Row, UNOBSERVABLE};
 use crate::engine::{Seconds, Stream};
 
 /// Part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pairing {
+pub struct JoinRules {
     pub horizon: Seconds,
     pub wait: Option<Seconds>,
     pub default_outcome: Option<u16>,
@@ -23,15 +23,15 @@ pub struct Pairing {
     pub heard_until: Seconds,
 }
 
-/// All that a standing depends on, beside the events.
+/// All that a contribution depends on, beside the events.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Terms {
-    pub pairing: Pairing,
+pub struct JoinContext {
+    pub join_rules: JoinRules,
     pub clock: Seconds,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Standing {
+pub struct Contribution {
     /// The earliest outcome in reach, with the class of the latest.
     pub answer: Option<Outcome>,
     /// Those of the latest.
@@ -41,7 +41,7 @@ pub struct Standing {
     /// What it counts as and when, which may be still to come.
     counts: Option<(Seconds, Fact)>,
     pub pending: bool,
-    /// When the clock alone will next change this standing.
+    /// When the clock alone will next change this contribution.
     pub due: Seconds,
 }
 
@@ -54,24 +54,25 @@ struct Labels {
     real: Option<[Outcome; 2]>,
 }
 
-impl Pairing {
+impl JoinRules {
     pub fn reaches(&self, prediction: &Row, outcome: Outcome) -> bool {
         prediction.predicted_at.abs_diff(outcome.at) <= self.horizon
     }
 }
 
-impl Terms {
+impl JoinContext {
     /// `outcomes` are those that the prediction takes, from the earliest to the latest.
     #[inline(always)]
-    pub fn standing(&self, prediction: &Row, outcomes: &[Outcome]) -> Standing {
-        let (pairing, is_deferred) = (&self.pairing, prediction.flags & DEFERRED != 0);
+    pub fn contribution(&self, prediction: &Row, outcomes: &[Outcome]) -> Contribution {
+        let (join_rules, is_deferred) = (&self.join_rules, prediction.flags & DEFERRED != 0);
         let clock = if is_deferred { Seconds::MAX } else { self.clock };
-        let mut in_reach = outcomes.iter().filter(|&&outcome| pairing.reaches(prediction, outcome));
+        let mut in_reach = outcomes.iter().filter(|&&outcome| join_rules.reaches(prediction, outcome));
         let real = in_reach.next().map(|&first| [first, *in_reach.next_back().unwrap_or(&first)]);
         let answer = real.map(|[first, last]| Outcome { class: last.class, ..first });
-        let after_wait = pairing.wait.map(|wait| prediction.predicted_at.saturating_add(wait));
-        let silence = after_wait.zip(pairing.default_outcome).filter(|_| prediction.flags & (ECHO | UNOBSERVABLE) == 0);
-        let is_withheld = |at| prediction.flags & NO_DEFAULT != 0 || at > pairing.heard_until;
+        let after_wait = join_rules.wait.map(|wait| prediction.predicted_at.saturating_add(wait));
+        let silence =
+            after_wait.zip(join_rules.default_outcome).filter(|_| prediction.flags & (ECHO | UNOBSERVABLE) == 0);
+        let is_withheld = |at| prediction.flags & NO_DEFAULT != 0 || at > join_rules.heard_until;
         let counts = match (answer, silence) {
             (Some(answer), _) => {
                 Some((after_wait.unwrap_or(prediction.predicted_at.max(answer.at)), Fact::Pair(answer.class)))
@@ -79,13 +80,13 @@ impl Terms {
             (None, Some((at, _))) if is_withheld(at) => Some((at, Fact::Withheld)),
             (None, Some((at, class))) if is_deferred => Some((at, Fact::Default(class))),
             (None, Some((at, class))) => Some((at, Fact::Pair(class))),
-            (None, None) => after_wait.filter(|_| pairing.sampled_outcomes).map(|at| (at, Fact::Unanswered)),
+            (None, None) => after_wait.filter(|_| join_rules.sampled_outcomes).map(|at| (at, Fact::Unanswered)),
         };
         // Only a wait can be so long that a pair is better kept in its row than in the journal.
-        let due = counts.filter(|&(at, _)| pairing.wait.is_some() && at > clock).map_or(NEVER, |(at, _)| at);
+        let due = counts.filter(|&(at, _)| join_rules.wait.is_some() && at > clock).map_or(NEVER, |(at, _)| at);
         let default = silence
             .filter(|&(at, _)| at <= clock && !is_withheld(at) && answer.map_or(!is_deferred, |first| first.at > at));
-        Standing {
+        Contribution {
             answer,
             outcome: OutcomeExtras::NONE,
             labels: Labels { default, real },
@@ -97,7 +98,7 @@ impl Terms {
     }
 }
 
-impl Standing {
+impl Contribution {
     /// Of a prediction that has not been read, or is a duplicate.
     pub const UNREAD: Self = Self {
         answer: None,
@@ -136,11 +137,11 @@ impl Standing {
     pub fn change_to(&self, after: &Self, prediction: &Row, extras: &Extras, journal: &mut Journal) {
         let (made_at, sign) = (prediction.predicted_at, |gains: bool| if gains { 1 } else { -1 });
         if after.read != self.read {
-            journal.record(prediction, made_at, Fact::Made, sign(after.read), Stake::NONE);
+            journal.record(prediction, made_at, Fact::Made, sign(after.read), Weighting::NONE);
             journal.refine([0, extras.classes]);
         }
         if after.answer.is_some() != self.answer.is_some() {
-            journal.record(prediction, made_at, Fact::Answered, sign(after.answer.is_some()), Stake::NONE);
+            journal.record(prediction, made_at, Fact::Answered, sign(after.answer.is_some()), Weighting::NONE);
         }
         if after.counted() != self.counted() {
             for (counted, delta) in [(self.counted(), -1), (after.counted(), 1)] {
@@ -150,7 +151,7 @@ impl Standing {
                         at,
                         fact,
                         delta,
-                        Stake::new(extras.weight * outcome.weight, extras.amount),
+                        Weighting::new(extras.weight * outcome.weight, extras.amount),
                     );
                     journal.refine([outcome.labels, extras.classes]);
                 }
@@ -165,7 +166,7 @@ impl Standing {
             let real_at = after.labels.real.map(|[_, last]| last.at.max(made_at));
             journal.note_mistakes(prediction, mistakes, real_at.or(after.counts.map(|(at, _)| at)).unwrap_or(0));
         }
-        let pending = &mut journal.ledger.of(Stream::Predictions).pending;
+        let pending = &mut journal.event_counts.of(Stream::Predictions).pending;
         *pending = *pending + u64::from(after.pending) - u64::from(self.pending);
     }
 

@@ -30,8 +30,8 @@ const DELAY_BOUNDS: [u64; 18] = [
 ];
 
 pub fn write(out: &mut Exposition, task: &str, report: &Report) {
-    let Report { ledger, delays, pressure, rules, .. } = report;
-    for (stream, counts) in Stream::ALL.iter().zip(&ledger.streams) {
+    let Report { event_counts, delays, id_usage, rules, .. } = report;
+    for (stream, counts) in Stream::ALL.iter().zip(&event_counts.streams) {
         let stream = label("stream", stream.name());
         for (result, events) in counts.results() {
             out.add(Metric::EventsTotal, &[task, &stream, &label("result", result)], events as f64);
@@ -56,17 +56,17 @@ pub fn write(out: &mut Exposition, task: &str, report: &Report) {
     out.add_suffixed(Metric::LabelDelaySeconds, "_sum", &[task], (delays.mean() * answers).round());
     out.add_suffixed(Metric::LabelDelaySeconds, "_count", &[task], answers);
     if rules.wait.is_some() {
-        out.add(Metric::LateOutcomesTotal, &[task, &label("after", "wait")], ledger.after_wait as f64);
-        out.add(Metric::LateOutcomeRatio, &[task], ratio(ledger.after_wait as f64, answers));
+        out.add(Metric::LateOutcomesTotal, &[task, &label("after", "wait")], event_counts.after_wait as f64);
+        out.add(Metric::LateOutcomeRatio, &[task], ratio(event_counts.after_wait as f64, answers));
     }
-    out.add(Metric::RetiredVersionsTotal, &[task], ledger.retired_versions as f64);
+    out.add(Metric::RetiredVersionsTotal, &[task], event_counts.retired_versions as f64);
     if !rules.is_timeless() {
-        out.add(Metric::LateOutcomesTotal, &[task, &label("after", "horizon")], ledger.after_horizon as f64);
-        out.add(Metric::ForgottenEarlyTotal, &[task], ledger.forgotten_early as f64);
+        out.add(Metric::LateOutcomesTotal, &[task, &label("after", "horizon")], event_counts.after_horizon as f64);
+        out.add(Metric::ForgottenEarlyTotal, &[task], event_counts.forgotten_early as f64);
         out.add(Metric::HorizonSeconds, &[task], f64::from(rules.horizon));
-        out.add(Metric::AdmittedRatio, &[task], pressure.kept_share);
-        out.add(Metric::JoinMemoryBytes, &[task], pressure.memory_bytes as f64);
-        out.add(Metric::JoinDiskBytes, &[task], pressure.disk_bytes as f64);
+        out.add(Metric::AdmittedRatio, &[task], id_usage.kept_share);
+        out.add(Metric::JoinMemoryBytes, &[task], id_usage.memory_bytes as f64);
+        out.add(Metric::JoinDiskBytes, &[task], id_usage.disk_bytes as f64);
         out.add(Metric::ClockTimestampSeconds, &[task], f64::from(report.clock));
     }
 }
