@@ -6,6 +6,7 @@ mod files;
 mod held;
 mod live;
 mod rates;
+mod readers;
 mod state;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -18,7 +19,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Benchmark = (&'static str, fn(&Broker));
 
-const BENCHMARKS: [Benchmark; 17] = [
+const BENCHMARKS: [Benchmark; 19] = [
     ("features", rates::features),
     ("weights", rates::weights),
     ("vectors", rates::vectors),
@@ -26,7 +27,9 @@ const BENCHMARKS: [Benchmark; 17] = [
     ("peers", rates::peers),
     ("disk", disk::disk),
     ("formats", rates::formats),
+    ("readers", readers::readers),
     ("shapes", rates::shapes),
+    ("crowds", rates::crowds),
     ("expiry", state::expiry),
     ("memory", state::memory),
     ("held", held::held),

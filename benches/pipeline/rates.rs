@@ -154,17 +154,21 @@ pub fn shapes(broker: &Broker) {
             ("Keys in random order", Workload { shuffled: true, ..usual("shuffled") }, 1, ""),
             ("2 KB predictions", Workload { features: 92, ids: ids / 5, batch: 200, ..usual("wide") }, 1, ""),
             ("Producer batches of 10", Workload { batch: 10, ..usual("small") }, 1, ""),
-            ("200 model versions", Workload { versions: 200, ..usual("versions") }, 1, ""),
             ("1,000 classes", Workload { classes: 1000, ..usual("classes") }, 1, ""),
             ("128 partitions", Workload { partitions: 128, ..usual("partitions") }, 1, ""),
-            (
-                "128 partitions, `co_partitioned`",
-                Workload { partitions: 128, ..usual("shards") },
-                1,
-                "co_partitioned = true",
-            ),
             ("Ten tasks", Workload { ids: ids / 10, ..usual("tasks") }, 10, ""),
         ];
         each_shape(&format!("Shapes, {ids} ids"), broker, "", &shapes);
     }
+}
+
+/// The two shapes whose windows do not fit the processor's cache.
+pub fn crowds(broker: &Broker) {
+    let usual = |name| Workload::new(name, IDS / 2);
+    let shapes = [
+        ("The usual shape", usual("usual"), 1, ""),
+        ("200 model versions", Workload { versions: 200, ..usual("versions") }, 1, ""),
+        ("128 shards", Workload { partitions: 128, ..usual("shards") }, 1, "co_partitioned = true"),
+    ];
+    each_shape("Crowds", broker, "", &shapes);
 }

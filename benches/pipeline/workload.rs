@@ -54,7 +54,7 @@ pub struct Totals {
 }
 
 pub struct Case {
-    id: String,
+    pub id: String,
     version: String,
     pub predicted: u32,
     pub actual: u32,
@@ -269,14 +269,14 @@ impl Workload {
     }
 }
 
-/// Serves the schemas of the binary workloads, and returns the setting that points at them.
-pub fn registry() -> String {
+/// Of predictions and outcomes in Avro, and then in Protobuf, as a registry gives them.
+pub fn schemas() -> [serde_json::Value; 4] {
     let avro = |fields: &[(&str, &str)]| {
         let fields: Vec<_> = fields.iter().map(|(name, of)| serde_json::json!({ "name": name, "type": of })).collect();
         serde_json::json!({ "schema": serde_json::json!({ "type": "record", "name": "Event", "fields": fields }).to_string() })
     };
     let proto = |fields: &str| serde_json::json!({ "schemaType": "PROTOBUF", "schema": format!("syntax = \"proto3\"; message Event {{ {fields} }}") });
-    let schemas = [
+    [
         avro(&[
             ("id", "string"),
             ("model", "string"),
@@ -292,7 +292,12 @@ pub fn registry() -> String {
             "string id = 1; string model = 2; string version = 3; int32 prediction = 4; double score = 5; string country = 6; string channel = 7; int64 timestamp = 8;",
         ),
         proto("string id = 1; int32 outcome = 2; string source = 3; int64 timestamp = 4;"),
-    ];
+    ]
+}
+
+/// Serves the schemas, and returns the setting that points at them.
+pub fn registry() -> String {
+    let schemas = schemas();
     let port = http::serve(move |request, _| {
         (200, schemas[request.uri.path().rsplit('/').next().unwrap().parse::<usize>().unwrap() - 1].to_string())
     });

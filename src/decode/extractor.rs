@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::groups::Groups;
 use super::mapping::{Mapping, Outside};
 use super::paths::Node;
 use super::tensor::Tensor;
@@ -19,6 +20,7 @@ pub struct Extractor {
     outside: Vec<(Field, Slot)>,
     tensors: Vec<Tensor>,
     ids: Vec<Slot>,
+    groups: Option<Groups>,
 }
 
 impl Extractor {
@@ -28,7 +30,8 @@ impl Extractor {
         let outside = wanted.fields.iter().filter(|wanted| !matches!(wanted.field, Field::Path(_) | Field::InKey(_)));
         let outside = outside.map(|wanted| (wanted.field.clone(), wanted.slot)).collect();
         let ids = mappings.iter().flat_map(Mapping::id_slots).copied().collect();
-        Self { mappings, wanted, outside, tensors: Vec::new(), ids }
+        let groups = Groups::new(task, &mappings, &wanted.values);
+        Self { mappings, wanted, outside, tensors: Vec::new(), ids, groups }
     }
 
     /// `steps_of` gives `None` for a path that no record can have.
@@ -49,11 +52,28 @@ impl Extractor {
     }
 
     /// For when the values at the paths are in place. The `key` is as in `Outside`.
+    #[inline(always)]
     pub fn emit(&mut self, envelope: &impl Envelope, key: Option<[&[u8]; 2]>, sink: &mut impl Sink) {
         let outside = Outside { key, timestamp: envelope.timestamp() };
         if !self.outside.is_empty() || !self.tensors.is_empty() {
             self.fill_the_rest(envelope, outside);
         }
+        if let Some(groups) = self.groups.as_mut().filter(|_| sink.takes_groups()) {
+            if groups.take(&self.mappings[0], &self.wanted.values, sink) {
+                return;
+            } else if groups.is_full() {
+                self.finish(sink);
+            }
+        }
+        self.emit_alone(outside, sink);
+    }
+
+    /// Emits the rows that still wait in groups.
+    pub fn finish(&mut self, sink: &mut impl Sink) {
+        self.groups.take().into_iter().for_each(|groups| groups.finish(&self.mappings[0], sink));
+    }
+
+    fn emit_alone(&mut self, outside: Outside, sink: &mut impl Sink) {
         // An id has its own rules, and stored state may know it by the form that it came in.
         self.wanted.values.compose(&self.ids);
         let values = &self.wanted.values;

@@ -5,6 +5,7 @@ mod class_map;
 mod conditions;
 mod extractor;
 mod formats;
+mod groups;
 mod ids;
 mod keys;
 mod lists;
@@ -30,7 +31,7 @@ pub use walk::Surveyed;
 use walk::{Pick, Place, Survey};
 
 use crate::config::{Field, Format, Registry, Source, Task, steps};
-use crate::engine::{Arrival, Engine, Event, Id, Part, Reason, Rejection, Seconds, Skewed, Stream};
+use crate::engine::{Arrival, Engine, Event, Id, Part, Prediction, Reason, Rejection, Seconds, Skewed, Stream};
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 
@@ -67,6 +68,17 @@ pub trait Sink {
     fn rejected(&mut self, _stream: Stream, _rejection: Rejection, _field: Option<&Field>) {}
     /// Follows `rejected`, for an event whose absence may skew the rest.
     fn skewed(&mut self, _skewed: Skewed) {}
+
+    /// Whether rows may wait in groups until the end of their file.
+    fn takes_groups(&self) -> bool {
+        false
+    }
+
+    /// Takes a complete pair without an id, once for each of these scores. It has the first itself.
+    fn pairs(&mut self, event: &Event, scores: &[f64]) -> Result<(), Rejection> {
+        let with = |&score| event.prediction.map(|prediction| Prediction { score: Some(score), ..prediction });
+        scores.iter().try_for_each(|score| self.event(&Event { prediction: with(score), ..*event }))
+    }
 
     /// For an unreadable time that may turn out not to matter. An error rejects its event.
     fn unread_time(&mut self, _stream: Stream, rejection: Rejection, _field: Option<&Field>) -> Result<(), Rejection> {
@@ -122,6 +134,16 @@ impl<U: FnMut(u8, Seconds), R: FnMut(Stream, Rejection, Option<&Field>)> Sink fo
 
     fn claim_former_id(&mut self, id: Id) -> bool {
         self.engine.claim_former_id(id)
+    }
+}
+
+/// Reports an event that the engine has refused.
+#[cold]
+pub fn refuse(event: &Event, rejection: Rejection, source: &Source, sink: &mut impl Sink) {
+    sink.rejected(event.stream(), rejection, source.field(rejection.part));
+    if let Some(skew) = rejection.skew() {
+        let source = event.prediction.map(|prediction| (prediction.model, prediction.version));
+        sink.skewed(Skewed { skew, at: event.at, source });
     }
 }
 

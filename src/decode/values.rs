@@ -185,6 +185,30 @@ impl Values {
         List { values: self, entries: item.map_or(all, |item| &all[before(item)..before(item + 1)]) }
     }
 
+    pub fn has_only_singles(&self) -> bool {
+        self.spans.columns.is_empty() && self.spans.lists.is_empty()
+    }
+
+    /// Appends words that are equal for two records only if all their single values are, but for one that is `left_out`.
+    #[inline(always)]
+    pub fn append_key(&self, left_out: Slot, key: &mut Vec<u64>) {
+        for (index, span) in self.spans.singles.iter().enumerate() {
+            if span.kind == Kind::Absent || Slot::Single(index) == left_out {
+                continue;
+            }
+            let bytes = self.value(span).bytes;
+            let head = (index as u64) << 48 | (span.kind as u64) << 40 | (bytes.len() as u64) << 8;
+            if let &[only] = bytes {
+                key.push(head | u64::from(only));
+            } else {
+                key.push(head);
+                key.extend(
+                    bytes.chunks(8).map(|chunk| chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte))),
+                );
+            }
+        }
+    }
+
     pub fn has_broken(&self) -> bool {
         self.spans.has_broken
     }
@@ -256,7 +280,8 @@ impl Spans {
             [] => {}
             [Slot::Single(index)] => self.singles[index] = span,
             [Slot::List(index)] => self.push(index, item, span),
-            _ => self.put_each(slots, item, span),
+            // Passed in registers, so that the other arms need no copy of it on the stack.
+            _ => self.put_each(slots, item, span.kind, span.words),
         }
     }
 
@@ -268,7 +293,8 @@ impl Spans {
     }
 
     #[inline(never)]
-    fn put_each(&mut self, slots: &[Slot], item: usize, span: Span) {
+    fn put_each(&mut self, slots: &[Slot], item: usize, kind: Kind, words: [u32; 2]) {
+        let span = Span { kind, words };
         for &slot in slots {
             match slot {
                 Slot::List(index) => self.push(index, item, span),
@@ -276,7 +302,8 @@ impl Spans {
                 Slot::Surplus { index, is_column } => self.put_each(
                     &[if is_column { Slot::Column(index) } else { Slot::Single(index) }],
                     item,
-                    Span::new(Kind::Array, 0..0),
+                    Kind::Array,
+                    [0; 2],
                 ),
                 Slot::Single(index) => self.singles[index] = span,
                 Slot::Column(index) => {

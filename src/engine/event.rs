@@ -46,7 +46,7 @@ impl Id {
 }
 
 /// Names are bytes, so that only a new one needs checking.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Event<'a> {
     pub id: Option<Id>,
     pub at: Seconds,
@@ -66,7 +66,7 @@ pub struct Event<'a> {
     pub item: u32,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Prediction<'a> {
     pub model: &'a [u8],
     pub version: &'a [u8],

@@ -4,7 +4,7 @@ use super::catalog::Segment;
 use super::change::Change;
 use super::examples::ExampleUpdate;
 use super::windows::{IdUsage, WindowStore};
-use super::{DiskFault, Engine, Skew};
+use super::{DiskFault, Engine, Skew, Stream};
 
 impl Engine {
     /// Shows everything offered so far on the window store, unless the window store is being read.
@@ -15,6 +15,17 @@ impl Engine {
 
     pub fn publish(&mut self) {
         self.update(&mut self.window_store.clone().write());
+    }
+
+    /// Counts a pair again for each of these scores. It must be all that was offered since the last `publish`, and
+    /// have no id, time or weight.
+    pub fn repeat_pair(&mut self, scores: &[f64]) {
+        self.resolve_segment_slots();
+        let (changes, pairs) = (self.journal.changes.clone(), scores.len() as u64);
+        self.journal.event_counts.of(Stream::Predictions).accepted += pairs;
+        self.journal.delays.iter_mut().for_each(|(_, weight)| *weight += pairs as u32);
+        self.publish();
+        self.window_store.write().repeat(&changes, scores, self.positive);
     }
 
     pub(super) fn update(&mut self, window_store: &mut WindowStore) {

@@ -8,8 +8,8 @@ use super::batch::EventBatch;
 use super::rows::Rows;
 use crate::cli::near_ids;
 use crate::config::{Field, Source};
-use crate::decode::Sink;
 use crate::decode::file::LineSink;
+use crate::decode::{self, Sink};
 use crate::engine::{Event, Id, Reason, Rejection, Skewed, Stream};
 
 const BATCH_EVENTS: usize = 2048;
@@ -24,6 +24,8 @@ type Notice = (usize, Box<dyn FnOnce(&mut Rows) + Send>);
 struct Parcel {
     events: EventBatch,
     notices: Vec<Notice>,
+    /// The scores of a group of pairs, if the last event stands for one.
+    scores: Vec<f64>,
     /// By stream.
     filtered: [u64; 2],
 }
@@ -73,9 +75,12 @@ fn count(parcels: &Receiver<Parcel>, emptied: &Sender<Parcel>, rows: &mut Rows, 
                 notice(rows);
             }
             rows.at_line(line)?;
-            let outcome = rows.event(event);
+            let scores = if position + 1 == parcel.events.len() { &parcel.scores[..] } else { &[] };
+            let outcome = if scores.is_empty() { rows.event(event) } else { rows.pairs(event, scores) };
             rows.was_refused = outcome.is_err();
-            outcome.unwrap_or_else(|rejection| reject(event, rejection, rows, sources));
+            if let Err(rejection) = outcome {
+                (0..scores.len().max(1)).for_each(|_| reject(event, rejection, rows, sources));
+            }
             Ok(())
         })?;
         notices.for_each(|(_, notice)| notice(rows));
@@ -83,20 +88,15 @@ fn count(parcels: &Receiver<Parcel>, emptied: &Sender<Parcel>, rows: &mut Rows, 
             (0..events).for_each(|_| rows.filtered(stream));
         }
         parcel.events.clear();
+        parcel.scores.clear();
         emptied.send(parcel).ok();
     }
     Ok(())
 }
 
-/// What the decoder does when the engine refuses an event.
-#[cold]
 fn reject(event: &Event, rejection: Rejection, rows: &mut Rows, sources: &[Source]) {
     let source = sources.iter().find(|source| source.number == event.source);
-    rows.rejected(event.stream(), rejection, source.and_then(|source| source.field(rejection.part)));
-    if let Some(skew) = rejection.skew() {
-        let source = event.prediction.map(|prediction| (prediction.model, prediction.version));
-        rows.skewed(Skewed { skew, at: event.at, source });
-    }
+    decode::refuse(event, rejection, source.unwrap_or(&sources[0]), rows);
 }
 
 impl Relay {
@@ -139,6 +139,23 @@ impl Sink for Destination<'_, '_> {
         match self {
             Self::Direct(rows) => return rows.event(event),
             Self::Relayed(relay) => relay.parcel.events.push(relay.line, event),
+        }
+        Ok(())
+    }
+
+    fn takes_groups(&self) -> bool {
+        true
+    }
+
+    fn pairs(&mut self, event: &Event, scores: &[f64]) -> Result<(), Rejection> {
+        match self {
+            Self::Direct(rows) => return rows.pairs(event, scores),
+            Self::Relayed(relay) => {
+                relay.parcel.events.push(relay.line, event);
+                relay.parcel.scores.extend(scores);
+                // If counting has stopped, `run` has its error.
+                relay.send().ok();
+            }
         }
         Ok(())
     }

@@ -174,6 +174,15 @@ impl Sink for Rows<'_> {
         Ok(())
     }
 
+    fn pairs(&mut self, event: &Event, scores: &[f64]) -> Result<(), Rejection> {
+        self.intake.engine.publish();
+        self.event(event)?;
+        self.intake.engine.repeat_pair(&scores[1..]);
+        self.usable += scores.len() as u64 - 1;
+        self.intake.seen[Stream::Predictions as usize].offered += scores.len() as u64 - 1;
+        Ok(())
+    }
+
     fn filtered(&mut self, stream: Stream) {
         self.intake.engine.count_filtered(stream);
         self.filtered += 1;

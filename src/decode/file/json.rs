@@ -38,6 +38,7 @@ pub fn read(input: impl BufRead, framing: Framing, request: &Request, sink: &mut
         }
         Ok(())
     })?;
+    decoder.extractor.finish(sink);
     Ok(Contents { fields: paths.into_keys().collect(), absent: Vec::new() })
 }
 

@@ -3,6 +3,7 @@
 mod columns;
 mod json;
 mod parquet;
+mod rows;
 mod table;
 
 use std::fs::File;

@@ -50,9 +50,12 @@ impl<'a> Bytes<'a> {
 }
 
 #[inline]
-pub fn set_integer<P: Place>(place: &P, found: &mut P::Found, value: impl itoa::Integer) {
-    if place.is_wanted() {
-        place.set(found, Kind::Number, itoa::Buffer::new().format(value).as_bytes());
+pub fn set_integer<P: Place>(place: &P, found: &mut P::Found, value: impl itoa::Integer + TryInto<u8>) {
+    match value.try_into() {
+        _ if !place.is_wanted() => {}
+        // Most are classes.
+        Ok(digit @ 0..10) => place.set(found, Kind::Number, &[b'0' + digit]),
+        _ => place.set(found, Kind::Number, itoa::Buffer::new().format(value).as_bytes()),
     }
 }
 

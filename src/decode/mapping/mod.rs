@@ -133,6 +133,11 @@ impl Mapping {
         self.each.map(|(_, elements)| elements)
     }
 
+    /// The score's slot, unless predictions have other scores too.
+    pub fn lone_score(&self) -> Option<Slot> {
+        self.predictor.score.filter(|_| self.stream == Stream::Predictions && self.predictor.scores.is_none())
+    }
+
     pub fn has_conditions(&self) -> bool {
         !self.conditions.is_empty()
     }

@@ -38,7 +38,6 @@ impl<S: Sum> Aggregator<'_, S> {
     #[inline(always)]
     pub fn aggregate(&mut self, change: &Change, layer: Option<Layer>) {
         let Change { predicted, score, rival, .. } = *change;
-        let scored = self.binning.positive.filter(|_| score != Score::NONE);
         match change.fact {
             Fact::Answered => self.add(Cell::Answered),
             Fact::Withheld => self.add(Cell::Withheld),
@@ -46,9 +45,7 @@ impl<S: Sum> Aggregator<'_, S> {
             Fact::Made if matches!(change.detail, Detail::Set { .. }) => self.add(Cell::PredictedSets),
             Fact::Made => {
                 self.add(Cell::Predictions { class: predicted });
-                if let Some(positive) = scored {
-                    self.add(Cell::Forecast { positive: predicted == positive, bin: score });
-                }
+                self.add_binary_score(Fact::Made, predicted, score, layer);
             }
             Fact::Shared(actual) => {
                 let [own, theirs] = [predicted, rival.predicted].map(|class| PackedClass::new(class, actual));
@@ -66,15 +63,26 @@ impl<S: Sum> Aggregator<'_, S> {
                         self.add_confusion(Scope { segment, value }, actual, predicted);
                     }
                 }
-                match scored.filter(|_| !layer.is_some_and(Layer::is_squared)) {
-                    Some(positive) if self.binning.sampled_outcomes && predicted == positive => {
-                        self.add_score(score, actual == positive, is_full, Cell::flagged)
-                    }
-                    Some(positive) => self.add_score(score, actual == positive, is_full, |cell| cell),
-                    None if is_full && self.binning.positive.is_none() => self.add_multiclass(change, actual),
-                    None => {}
+                self.add_binary_score(Fact::Pair(actual), predicted, score, layer);
+                if is_full && self.binning.positive.is_none() {
+                    self.add_multiclass(change, actual);
                 }
             }
+        }
+    }
+
+    /// The cells that depend on the score, if the task is binary and there is one.
+    #[inline(always)]
+    pub fn add_binary_score(&mut self, fact: Fact, predicted: u16, score: Score, layer: Option<Layer>) {
+        let Some(positive) = self.binning.positive.filter(|_| score != Score::NONE) else { return };
+        let is_full = matches!(layer, None | Some(Layer::Weight));
+        match fact.class().filter(|_| !layer.is_some_and(Layer::is_squared)) {
+            None if fact == Fact::Made => self.add(Cell::Forecast { positive: predicted == positive, bin: score }),
+            None => {}
+            Some(actual) if self.binning.sampled_outcomes && predicted == positive => {
+                self.add_score(score, actual == positive, is_full, Cell::flagged)
+            }
+            Some(actual) => self.add_score(score, actual == positive, is_full, |cell| cell),
         }
     }
 

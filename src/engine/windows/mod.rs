@@ -32,7 +32,7 @@ pub use timeline::Timeline;
 
 use super::catalog::{Name, Versions};
 use super::change::Change;
-use super::score::Bins;
+use super::score::{Bins, Score};
 use super::tally::Tally;
 use super::{EventCounts, Rules, Seconds, Skew};
 
@@ -143,6 +143,16 @@ impl WindowStore {
         };
         if let Some(mut open) = timeline.and_then(|timeline| timeline.at(at)) {
             open.add(cell, amount);
+        }
+    }
+
+    /// Applies one pair's changes again with each of these scores.
+    pub fn repeat(&mut self, changes: &[Change], scores: &[f64], positive: Option<u16>) {
+        let binning =
+            Binning { bins: &self.bins, coarseness: 0, positive, sampled_outcomes: self.rules.sampled_outcomes };
+        let scores = Vec::from_iter(scores.iter().map(|&score| Score::new(score)));
+        for change in changes {
+            self.series.get_mut(&change.version).into_iter().for_each(|series| series.repeat(change, &scores, binning));
         }
     }
 

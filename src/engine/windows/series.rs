@@ -10,7 +10,7 @@ use super::timeline::Timeline;
 use crate::engine::catalog::ModelVersion;
 use crate::engine::change::{Change, Fact, Weighting};
 use crate::engine::examples::Examples;
-use crate::engine::score::Bins;
+use crate::engine::score::{Bins, Score};
 use crate::engine::{Rules, Seconds};
 use crate::quality::Quadrant;
 
@@ -56,10 +56,7 @@ impl Series {
     #[inline(always)]
     pub fn apply(&mut self, change: &Change, binning: Binning, rules: &Rules, clock: Seconds) {
         let (binning, actual) = (Binning { coarseness: self.coarseness, ..binning }, change.fact.class());
-        if let Some(actual) = actual {
-            let quadrant = Quadrant::of(actual.into(), change.predicted.into(), binning.positive.map(Into::into));
-            self.lifetime.add(change.predicted_at, change.at, quadrant, change.delta.into());
-        }
+        self.note_lifetime(change, binning.positive, change.delta.into());
         let Some(open) = self.timeline.at(change.at) else { return };
         Aggregator { open, binning, term: i64::from(change.delta) }.aggregate(change, None);
         if (change.weighting != Weighting::NONE || change.delta.abs() > 1)
@@ -71,6 +68,28 @@ impl Series {
         let confusions = self.timeline.slots.confusions();
         if confusions > MAX_CONFUSIONS && (confusions > MAX_TIMELESS_CONFUSIONS || !rules.is_timeless()) {
             self.drop_rare_confusions();
+        }
+    }
+
+    /// Applies a change without weights once for each of these scores.
+    pub fn repeat(&mut self, change: &Change, scores: &[Score], binning: Binning) {
+        let (binning, times) = (Binning { coarseness: self.coarseness, ..binning }, scores.len() as i64);
+        self.note_lifetime(change, binning.positive, times);
+        let Some(open) = self.timeline.at(change.at) else { return };
+        let mut aggregator = Aggregator { open, binning, term: times };
+        aggregator.aggregate(&Change { score: Score::NONE, ..*change }, None);
+        aggregator.term = 1;
+        for &score in scores {
+            aggregator.add_binary_score(change.fact, change.predicted, score, None);
+        }
+        self.bound(binning.bins);
+    }
+
+    #[inline(always)]
+    fn note_lifetime(&mut self, change: &Change, positive: Option<u16>, pairs: i64) {
+        if let Some(actual) = change.fact.class() {
+            let quadrant = Quadrant::of(actual.into(), change.predicted.into(), positive.map(Into::into));
+            self.lifetime.add(change.predicted_at, change.at, quadrant, pairs);
         }
     }
 

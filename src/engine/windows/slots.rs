@@ -1,24 +1,30 @@
 //! Small numbers for the cells that one model version uses, so that its totals are plain arrays.
 
-use std::hash::BuildHasher;
-
-use hashbrown::{DefaultHashBuilder, HashTable};
-
 use super::cell::Cell;
 
 /// Enough for every class in every value of every segment.
 pub const SLOT_BITS: u32 = 24;
 pub const SLOT_MASK: usize = (1 << SLOT_BITS) - 1;
 
+/// No cell has this key.
+const FREE: u64 = u64::MAX;
+
 /// The common cells have none: each bucket and total keeps them apart.
-#[derive(Default)]
 pub struct CellSlots {
     cells: Vec<Cell>,
-    /// Each cell's key above its slot.
-    numbers: HashTable<u64>,
-    hasher: DefaultHashBuilder,
+    /// A hash table with linear probing, at most half full. The high 40 bits of an entry are a cell's key, and the
+    /// low 24 its slot. A lookup reads one cache line, where a general table reads two.
+    entries: Vec<u64>,
+    /// Random and odd, so that no choice of scores makes keys collide.
+    multiplier: u64,
     binned: usize,
     confusions: usize,
+}
+
+impl Default for CellSlots {
+    fn default() -> Self {
+        Self { cells: Vec::new(), entries: vec![FREE], multiplier: fastrand::u64(..) | 1, binned: 0, confusions: 0 }
+    }
 }
 
 impl CellSlots {
@@ -27,7 +33,7 @@ impl CellSlots {
     }
 
     pub fn bytes(&self) -> usize {
-        self.cells.capacity() * size_of::<Cell>() + self.numbers.allocation_size()
+        self.cells.capacity() * size_of::<Cell>() + size_of_val(&self.entries[..])
     }
 
     /// How many of the cells are score bins.
@@ -41,18 +47,36 @@ impl CellSlots {
 
     #[inline(always)]
     pub fn of(&mut self, cell: Cell) -> usize {
-        let key = cell.key();
-        match self.numbers.find(self.hasher.hash_one(key), |word| word >> SLOT_BITS == key) {
-            Some(&word) => word as usize & SLOT_MASK,
-            None => self.add(cell),
+        match self.entries[self.position_of(cell.key())] {
+            FREE => self.add(cell),
+            entry => entry as usize & SLOT_MASK,
         }
+    }
+
+    /// Where the key's entry is, or would go.
+    #[inline(always)]
+    fn position_of(&self, key: u64) -> usize {
+        let (mask, mixed) = (self.entries.len() - 1, key.wrapping_mul(self.multiplier));
+        let mut position = ((mixed ^ mixed >> 32).wrapping_mul(self.multiplier) >> 32) as usize & mask;
+        while self.entries[position] >> SLOT_BITS != key && self.entries[position] != FREE {
+            position = (position + 1) & mask;
+        }
+        position
+    }
+
+    fn insert(&mut self, entry: u64) {
+        let position = self.position_of(entry >> SLOT_BITS);
+        self.entries[position] = entry;
     }
 
     #[inline(never)]
     fn add(&mut self, cell: Cell) -> usize {
-        let (word, hash) =
-            (cell.key() << SLOT_BITS | self.cells.len() as u64, |word: &u64| self.hasher.hash_one(word >> SLOT_BITS));
-        self.numbers.insert_unique(hash(&word), word, hash);
+        if 2 * (self.cells.len() + 1) > self.entries.len() {
+            let larger = vec![FREE; 2 * self.entries.len()];
+            let entries = std::mem::replace(&mut self.entries, larger);
+            entries.into_iter().filter(|&entry| entry != FREE).for_each(|entry| self.insert(entry));
+        }
+        self.insert(cell.key() << SLOT_BITS | self.cells.len() as u64);
         self.binned += usize::from(cell.is_binned());
         self.confusions += usize::from(cell.is_confusion());
         if self.cells.len() == self.cells.capacity() {

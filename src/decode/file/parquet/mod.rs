@@ -69,5 +69,6 @@ pub fn read(file: File, request: &Request, sink: &mut impl LineSink) -> Result<C
             }
         }
     }
+    extractor.finish(sink);
     Ok(contents)
 }
