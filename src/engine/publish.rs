@@ -7,7 +7,7 @@ use super::windows::{IdUsage, WindowStore};
 use super::{DiskFault, Engine, Skew, Stream};
 
 impl Engine {
-    /// Shows everything offered so far on the window store, unless the window store is being read.
+    /// Applies everything offered so far to the window store, unless a reader holds its lock.
     pub fn try_publish(&mut self) -> bool {
         let window_store = self.window_store.clone();
         window_store.try_write().map(|mut window_store| self.update(&mut window_store)).is_some()

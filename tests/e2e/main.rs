@@ -10,6 +10,7 @@ mod fetching;
 mod import;
 mod install;
 mod labels;
+mod manual;
 mod monitoring;
 mod page;
 mod peers;

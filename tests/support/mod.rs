@@ -22,6 +22,13 @@ pub fn project(path: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// The README and the pages under `docs`, each with its text.
+pub fn manual_pages() -> impl Iterator<Item = (PathBuf, String)> {
+    let docs = std::fs::read_dir(project("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    pages.chain([project("README.md")]).map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
+}
+
 /// Something that `tests/servers/fetch` provides.
 pub fn fetched(path: &str) -> PathBuf {
     let path = project("target/servers").join(path);

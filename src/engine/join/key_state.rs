@@ -1,4 +1,4 @@
-//! All that is known of one id, and how a new event changes it.
+//! The keyed state of one id: all its predictions and outcomes, and how a new event changes it.
 
 use super::contribution::{Contribution, JoinContext, JoinRules};
 use super::repeats::Repeats;
@@ -191,7 +191,7 @@ impl KeyState {
         position
     }
 
-    /// Journals what `edit` does to the predictions known, on the context before and after it. An edit
+    /// Journals what `edit` does to the predictions known, in the context before and after it. An edit
     /// that is `at` one time changes only those near it. True if one of them got its first outcome.
     #[inline(always)]
     pub fn change(

@@ -20,7 +20,7 @@ impl Engine {
         }
     }
 
-    /// Rewrites the runs that it `concerns`, whose ids were counted on the context `counted_on`. After a
+    /// Rewrites the runs that it `concerns`, whose ids were counted in the context `counted_on`. After a
     /// failure some ids are revised and others not, so the engine has to be restored.
     pub(in crate::engine) fn revise_disk(
         &mut self,
@@ -57,7 +57,7 @@ impl Engine {
         }
     }
 
-    /// Moves every prediction from its contribution on the context `before` to that on the join's, with each row edited.
+    /// Moves every prediction from its contribution in the context `before` to that in the join's own, with each row edited.
     pub(in crate::engine) fn recount(
         &mut self,
         before: JoinContext,

@@ -1,4 +1,4 @@
-//! Counts by the minute, with names in slot of a shard's own numbers.
+//! Counts by the minute, with names instead of a shard's own numbers.
 
 use std::collections::BTreeSet;
 use std::hash::Hash;

@@ -230,7 +230,7 @@ impl Engine {
         let recount = |join: &mut Join, table: &mut Table, journal: &mut Journal| {
             join.recount(table, &counted_on, |row| sources.apply(row), journal);
         };
-        // After any other change of the context, the detector starts afresh.
+        // After any other change of the join rules, the detector starts afresh.
         engine.repair_minutes(sources.changes_rows && counted_on == engine.join.context);
         let (mut rows, mut extras) = (Vec::new(), Vec::new());
         for number in 0..TABLES {
