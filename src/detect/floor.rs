@@ -38,7 +38,7 @@ impl Floor {
         if let Some(incident) = &mut self.incident {
             // The floor itself is then where recovery begins.
             let healthy_odds = odds * (-incident.shift() / 2.0).exp();
-            if incident.recovers(trials, odds, healthy_odds, dispersion) {
+            if incident.recovers(trials, odds, trials.evidence(healthy_odds, incident.shift()) / dispersion) {
                 *self = Self::default();
             }
             return;

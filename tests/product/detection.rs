@@ -90,6 +90,20 @@ fn a_lasting_drop_stays_open_and_a_closed_one_leaves_no_trace() {
 }
 
 #[test]
+fn a_collapse_of_thin_traffic_closes_within_days_of_its_end_and_not_before() {
+    for (seed, length) in (0..8).zip([4 * DAY, 4 * WEEK].into_iter().cycle()) {
+        let (broken, mut rng) = (5 * WEEK..5 * WEEK + length, Rng::with_seed(seed));
+        let mut traffic = Traffic::new(broken.end + 2 * WEEK);
+        for minute in 0..broken.end + 2 * WEEK {
+            // 50 positives a day.
+            traffic.add(minute, 0, FLAT.draw(&mut rng, 0.035, if broken.contains(&minute) { 3.0 } else { 0.25 }));
+        }
+        let episode = only(&traffic, "", RecallDrop, broken.start, 2 * DAY);
+        assert!(episode.closed.is_some_and(|closed| (broken.end..broken.end + WEEK).contains(&closed)), "{episode:?}");
+    }
+}
+
+#[test]
 fn a_slide_is_seen_and_bursts_are_not() {
     let slide = Fault { slide: 30 * DAY, ..Fault::drop(5 * WEEK, 0.6) };
     only(&Traffic::prompt(MIXED, 10.0, 8 * WEEK, 2, slide), "", RecallDrop, 5 * WEEK, 2 * WEEK);

@@ -118,7 +118,8 @@ impl SpanWatch {
             return self.look_back(minute + 1, strictness);
         };
         let odds = self.season.odds(minute) * *level;
-        if incident.recovers(trials, odds, odds, dispersion) {
+        let evidence = trials.evidence(odds, incident.testable_shift(minute, dispersion)) / dispersion;
+        if incident.recovers(trials, odds, evidence) {
             if minute < self.opened_at + habits::LONGEST {
                 self.habits.note(self.opened_at);
             }
