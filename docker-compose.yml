@@ -4,7 +4,7 @@ name: streameval
 
 services:
   kafka:
-    image: apache/kafka:4.2.0
+    image: apache/kafka:4.4.0
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]
     # Setting any property discards the image's defaults, so all are listed.
@@ -36,7 +36,7 @@ services:
     stop_grace_period: 1m
 
   prometheus:
-    image: prom/prometheus:v3.13.2
+    image: prom/prometheus:v3.17.0
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ./config/prometheus:/etc/prometheus:ro

@@ -121,7 +121,7 @@ fn read_version(input: &mut impl Read) -> Result<u32, ReadError> {
 }
 
 fn write_section(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    let bytes = postcard::to_stdvec(value).map_err(io::Error::other)?;
+    let bytes = postcard::to_vec(value).map_err(io::Error::other)?;
     out.write_all(&(bytes.len() as u64).to_le_bytes())?;
     out.write_all(&bytes)
 }

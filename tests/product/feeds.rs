@@ -9,12 +9,10 @@ use proptest::prelude::*;
 use streameval::checkpoint::Archive;
 use streameval::config::Task;
 use streameval::decode::{Decoder, Envelope};
-use streameval::engine::Report;
-use streameval::export::prometheus;
 use streameval::progress::{Cursor, HostTime, Progress, TopicProgress};
 use streameval::service::counter::{Counter, KafkaRecord};
 
-use crate::harness::{NOW, Pipeline, seeded};
+use crate::harness::{NOW, Pipeline, metrics_of, seeded};
 use crate::store::{Memory, restored};
 use crate::support::metrics::Metrics;
 use crate::support::model::{Event, Setting};
@@ -209,12 +207,7 @@ impl Simulation {
     }
 
     fn metrics(&mut self) -> Metrics {
-        self.counter.engine.publish();
-        Metrics::parse(&prometheus::of_report(
-            "default",
-            &Report::of(&self.task.rules, &[self.counter.engine.window_store()]),
-            None,
-        ))
+        metrics_of(&self.task.rules, [&mut self.counter.engine])
     }
 
     /// The counts must be those of all the events, including any that have yet to be written.

@@ -7,7 +7,7 @@ use streameval::checkpoint::Scratch;
 use streameval::config::{Config, Task};
 use streameval::decode::{Decoder, Envelope, Feed};
 use streameval::diagnosis::{self, Diagnosis};
-use streameval::engine::{Arrival, Engine, Report, Seconds, Stream};
+use streameval::engine::{Arrival, Engine, Report, Rules, Seconds, Stream};
 use streameval::export::prometheus;
 
 use crate::support::metrics::Metrics;
@@ -131,9 +131,16 @@ impl Pipeline {
 }
 
 pub fn scrape(shards: &mut [Pipeline]) -> Metrics {
-    shards.iter_mut().for_each(|shard| shard.engine.publish());
-    let window_stores: Vec<_> = shards.iter().map(|shard| shard.engine.window_store()).collect();
-    Metrics::parse(&prometheus::of_report("default", &Report::of(&shards[0].task.rules, &window_stores), None))
+    metrics_of(&shards[0].task.rules.clone(), shards.iter_mut().map(|shard| &mut shard.engine))
+}
+
+pub fn metrics_of<'a>(rules: &Arc<Rules>, engines: impl IntoIterator<Item = &'a mut Engine>) -> Metrics {
+    let published = |engine: &'a mut Engine| {
+        engine.publish();
+        Engine::window_store(engine)
+    };
+    let window_stores = Vec::from_iter(engines.into_iter().map(published));
+    Metrics::parse(&prometheus::of_report("default", &Report::of(rules, &window_stores), None))
 }
 
 #[track_caller]

@@ -11,7 +11,9 @@ use crate::support::{BINARY, manual_pages, project};
 fn blocks(language: &str) -> Vec<String> {
     let of_page = |(_, text): (_, String)| {
         let fenced = text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
-        Vec::from_iter(fenced.filter(|(info, _)| info.split(' ').next() == Some(language)).map(|(_, text)| text.to_owned()))
+        Vec::from_iter(
+            fenced.filter(|(info, _)| info.split(' ').next() == Some(language)).map(|(_, text)| text.to_owned()),
+        )
     };
     manual_pages().flat_map(of_page).collect()
 }

@@ -12,7 +12,9 @@ fn rows(rng: &mut Rng, count: usize) -> Vec<[String; 7]> {
         let score = f64::from(rng.u32(..=1000)) / 1000.0;
         let (predicted, score) = (u8::from(score >= 0.5).to_string(), score.to_string());
         let (shop, actual) = (["a", "b, c", "d \"e\"", "f\ng"][rng.usize(..4)], u8::from(rng.f64() < 0.3).to_string());
-        let mut or_rarely = |usual: &str, odd: &[&str]| String::from(if rng.u8(..40) > 0 { usual } else { odd[rng.usize(..odd.len())] });
+        let mut or_rarely = |usual: &str, odd: &[&str]| {
+            String::from(if rng.u8(..40) > 0 { usual } else { odd[rng.usize(..odd.len())] })
+        };
         [
             or_rarely("gbm", &["", "net"]),
             or_rarely(&predicted, &["", "maybe", "true"]),
@@ -48,7 +50,9 @@ fn every_way_gives_the_same_figures_and_the_same_rejections() {
     let plain = read("1772366400", 0.0, "0");
     assert!(plain.0 == 0 && plain.2.matches("rejected").count() >= 6, "{plain:?}");
     // Standard input is counted on a second thread, where there is a core for it.
-    for (time, quoted, input) in [("1772366400", 0.0, "-"), ("", 0.0, "0"), ("", 0.0, "-"), ("", 0.1, "0"), ("", 1.0, "-")] {
+    for (time, quoted, input) in
+        [("1772366400", 0.0, "-"), ("", 0.0, "0"), ("", 0.0, "-"), ("", 0.1, "0"), ("", 1.0, "-")]
+    {
         assert_eq!(read(time, quoted, input), plain, "{time:?} {quoted} {input}");
     }
 }

@@ -8,13 +8,11 @@ use streameval::checkpoint::Archive;
 use streameval::config::Task;
 use streameval::decode::Decoder;
 use streameval::detect::{Alert, Detector};
-use streameval::engine::Report;
-use streameval::export::prometheus;
 use streameval::progress::{HostTime, Progress, TopicProgress};
 use streameval::service::counter::Counter;
 
 use crate::feeds::Record;
-use crate::harness::{NOW, Pipeline};
+use crate::harness::{NOW, Pipeline, metrics_of};
 use crate::store::{Memory, restored};
 use crate::support::metrics::Metrics;
 
@@ -137,12 +135,7 @@ impl Shard {
     }
 
     fn metrics(&mut self) -> Metrics {
-        self.counter.engine.publish();
-        Metrics::parse(&prometheus::of_report(
-            "default",
-            &Report::of(&self.task.rules, &[self.counter.engine.window_store()]),
-            None,
-        ))
+        metrics_of(&self.task.rules, [&mut self.counter.engine])
     }
 
     fn lag(&self) -> u32 {

@@ -13,7 +13,7 @@
     <dependency>
       <groupId>com.fasterxml.jackson.core</groupId>
       <artifactId>jackson-core</artifactId>
-      <version>2.21.4</version>
+      <version>2.23.0</version>
     </dependency>
   </dependencies>
 </project>

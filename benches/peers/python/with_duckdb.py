@@ -30,8 +30,8 @@ FROM ranked
 def main(predictions: str, outcomes: str | None = None) -> None:
     pairs = f"'{predictions}' JOIN '{outcomes}' USING (id)" if outcomes else f"'{predictions}'"
     duckdb.execute("SET enable_progress_bar = false; SET preserve_insertion_order = false")
-    found = duckdb.sql(QUERY.format(pairs=pairs, epsilon=sys.float_info.epsilon))
-    print(json.dumps(dict(zip(found.columns, found.fetchall()[0], strict=True))))
+    found = duckdb.execute(QUERY.format(pairs=pairs, epsilon=sys.float_info.epsilon))
+    print(json.dumps({column[0]: value for column, value in zip(found.description, found.fetchall()[0], strict=True)}))
 
 
 if __name__ == "__main__":

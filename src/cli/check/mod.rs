@@ -86,10 +86,11 @@ fn check(config: &Config, task: &Task, cluster: &Cluster, options: &Options) -> 
     for (topic, coverage) in topology.topics.iter().zip(&sample.coverage) {
         let extent = if coverage.whole { "all" } else { "the newest" };
         text += &format!(
-            "  Read {extent} {} records of {:?} ({} partitions).\n",
+            "  Read {extent} {} records of {:?} ({} partition{}).\n",
             count(coverage.read as f64),
             topic.name,
-            topic.partitions
+            topic.partitions,
+            if topic.partitions == 1 { "" } else { "s" }
         );
     }
     text.extend(task.sources_in_kafka().map(|source| describe(task, source, &sample)));

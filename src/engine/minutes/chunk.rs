@@ -28,7 +28,7 @@ impl Chunk {
             (minute - std::mem::replace(&mut last, minute), version, subject, age, delay, amounts, excess)
         };
         let counts: Vec<Small> = counts.iter().map(small).collect();
-        Some(Self { minutes, packed: postcard::to_stdvec(&(versions, subjects, counts)).ok()?.into() })
+        Some(Self { minutes, packed: postcard::to_vec(&(versions, subjects, counts)).ok()?.into() })
     }
 
     pub fn unpack(&self) -> Batch {

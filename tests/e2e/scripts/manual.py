@@ -45,7 +45,9 @@ def main(page, binary, brokers, port):
         deadline = time.monotonic() + ((100 if may_write else 300) if command.startswith("curl") else 0)
         while True:
             found = output_of(command)
-            if VOLATILE.sub("", found).strip() == VOLATILE.sub("", wanted).strip() and (found or deadline < time.monotonic()):
+            if VOLATILE.sub("", found).strip() == VOLATILE.sub("", wanted).strip() and (
+                found or deadline < time.monotonic()
+            ):
                 return f"$ {example}"
             if deadline < time.monotonic():
                 assert may_write, f"{page.name}: {command}\n--- the page has\n{wanted}--- and it printed\n{found}"
