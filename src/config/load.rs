@@ -81,8 +81,8 @@ fn syntax_error(error: &ConfigError, toml: &str) -> anyhow::Error {
     let Some((cause, span)) = cause.and_then(|cause| Some((cause, cause.span()?))) else {
         return anyhow!("it is not TOML");
     };
-    let lines = toml.get(..span.start).unwrap_or(toml).split('\n');
-    let (line, column) = (lines.clone().count(), lines.last().map_or(0, |line| line.chars().count()) + 1);
+    let mut lines = toml.get(..span.start).unwrap_or(toml).split('\n');
+    let (line, column) = (lines.clone().count(), lines.next_back().map_or(0, |line| line.chars().count()) + 1);
     anyhow!("TOML parse error at line {line}, column {column}: {}", cause.message())
 }
 

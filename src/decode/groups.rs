@@ -14,7 +14,8 @@ use crate::engine::{Event, MAX_SEGMENTS, Prediction, Rejection, Stream};
 
 /// With more kinds of row, some field differs in nearly every one, and grouping is given up.
 const MAX_GROUPS: usize = 2048;
-const SCORES_AT_ONCE: usize = 2048;
+/// Shared by all groups. The more scores come at once, the more of them fall in the same bin.
+const HELD_SCORES: usize = 1 << 20;
 
 pub struct Groups {
     score: Slot,
@@ -69,6 +70,7 @@ impl Groups {
         let is_same = |group: &Group| {
             group.key.len() == self.key.len() && group.key.iter().zip(&self.key).all(|(one, other)| one == other)
         };
+        let groups = self.groups.len();
         let Some(group) = self.groups.find_mut(hash(&self.key), is_same) else {
             let pair = score.and_then(|score| Pair::decode(mapping, values, score));
             let group = Group { key: self.key[..].into(), pair, scores: Vec::new() };
@@ -76,7 +78,7 @@ impl Groups {
             return false;
         };
         group.scores.extend(score.filter(|_| group.pair.is_some()));
-        if group.scores.len() >= SCORES_AT_ONCE {
+        if group.scores.len() * groups.max(8) >= HELD_SCORES {
             group.flush(mapping, sink);
         }
         group.pair.is_some()

@@ -45,7 +45,7 @@ impl Engine {
     /// After a failure the runs are as they were. A lost file becomes the engine's trouble.
     pub fn finish_merge(&mut self, merged: Merged) -> Result<(), DiskError> {
         self.publish();
-        let merged = Some(merged).filter(|_| !self.disk_fault().is_some_and(DiskFault::blocks_events));
+        let merged = (!self.disk_fault().is_some_and(DiskFault::blocks_events)).then_some(merged);
         match self.join.spill.finish_merge(merged) {
             Ok(thinned) => self.journal.event_counts.forgotten_early += thinned,
             Err(lost @ DiskError::Lost { .. }) => self.give_up(lost),

@@ -146,11 +146,9 @@ impl Shard {
     #[track_caller]
     fn assert_true_counts(&mut self, actual: usize, unless_made: Range<u32>) {
         let (metrics, until) = (self.metrics(), self.counter.engine.clock() - 300);
-        for predicted in 0..2 {
+        for (predicted, times) in self.truth[actual].iter().enumerate() {
             let found = metrics.sum(&format!(r#"confusion{{window="24h",actual="{actual}",predicted="{predicted}"}}"#));
-            let made = self.truth[actual][predicted]
-                .iter()
-                .filter(|&&at| at <= until && (predicted == 1 || !unless_made.contains(&at)));
+            let made = times.iter().filter(|&&at| at <= until && (predicted == 1 || !unless_made.contains(&at)));
             assert_eq!(found, made.count() as f64, "{actual} predicted as {predicted}");
         }
     }

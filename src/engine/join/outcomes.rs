@@ -52,7 +52,7 @@ impl KeyState {
             replaced = self.spare_outcome(table, context);
         }
         let has_answered = self.change(
-            (table, Some(outcome.at).filter(|_| outcome.class != RETRACTION)),
+            (table, (outcome.class != RETRACTION).then_some(outcome.at)),
             [context; 2],
             journal,
             #[inline(always)]

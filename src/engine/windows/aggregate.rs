@@ -20,6 +20,26 @@ pub struct Binning<'a> {
     pub sampled_outcomes: bool,
 }
 
+impl Binning<'_> {
+    /// The cell that counts a score, if the task is binary and there is one.
+    #[inline(always)]
+    pub fn bin(&self, fact: Fact, predicted: u16, score: Score) -> Option<Cell> {
+        let positive = self.positive.filter(|_| score != Score::NONE)?;
+        let cell = match fact.class() {
+            Some(actual) => self.of_pair(Cell::Scored { positive: actual == positive, bin: score }, predicted),
+            None if fact == Fact::Made => Cell::Forecast { positive: predicted == positive, bin: score },
+            None => return None,
+        };
+        Some(cell.coarsened(self.bins, self.coarseness))
+    }
+
+    /// With `sampled_outcomes`, pairs that were predicted positive have cells of their own.
+    #[inline(always)]
+    fn of_pair(&self, cell: Cell, predicted: u16) -> Cell {
+        if self.sampled_outcomes && self.positive == Some(predicted) { cell.flagged() } else { cell }
+    }
+}
+
 /// Where a change is counted, and as how much.
 pub struct Aggregator<'a, S> {
     pub open: OpenBucket<'a, S>,
@@ -31,7 +51,7 @@ impl<S: Sum> Aggregator<'_, S> {
     /// Inlined so that each kind of cell gets code of its own, with nothing left to match on.
     #[inline(always)]
     fn add(&mut self, cell: Cell) {
-        self.open.add(cell.coarsened(self.binning.bins, self.binning.coarseness), self.term);
+        self.open.add(cell, self.term);
     }
 
     /// `layer` is `None` for the counts. The layers get only the cells that some figure needs.
@@ -45,7 +65,7 @@ impl<S: Sum> Aggregator<'_, S> {
             Fact::Made if matches!(change.detail, Detail::Set { .. }) => self.add(Cell::PredictedSets),
             Fact::Made => {
                 self.add(Cell::Predictions { class: predicted });
-                self.add_binary_score(Fact::Made, predicted, score, layer);
+                self.add_bin(Fact::Made, predicted, score);
             }
             Fact::Shared(actual) => {
                 let [own, theirs] = [predicted, rival.predicted].map(|class| PackedClass::new(class, actual));
@@ -63,26 +83,22 @@ impl<S: Sum> Aggregator<'_, S> {
                         self.add_confusion(Scope { segment, value }, actual, predicted);
                     }
                 }
-                self.add_binary_score(Fact::Pair(actual), predicted, score, layer);
-                if is_full && self.binning.positive.is_none() {
-                    self.add_multiclass(change, actual);
+                if !layer.is_some_and(Layer::is_squared) {
+                    self.add_bin(Fact::Pair(actual), predicted, score);
+                }
+                match self.binning.positive {
+                    _ if !is_full => {}
+                    Some(positive) => self.add_losses(actual == positive, predicted, score),
+                    None => self.add_multiclass(change, actual),
                 }
             }
         }
     }
 
-    /// The cells that depend on the score, if the task is binary and there is one.
     #[inline(always)]
-    pub fn add_binary_score(&mut self, fact: Fact, predicted: u16, score: Score, layer: Option<Layer>) {
-        let Some(positive) = self.binning.positive.filter(|_| score != Score::NONE) else { return };
-        let is_full = matches!(layer, None | Some(Layer::Weight));
-        match fact.class().filter(|_| !layer.is_some_and(Layer::is_squared)) {
-            None if fact == Fact::Made => self.add(Cell::Forecast { positive: predicted == positive, bin: score }),
-            None => {}
-            Some(actual) if self.binning.sampled_outcomes && predicted == positive => {
-                self.add_score(score, actual == positive, is_full, Cell::flagged)
-            }
-            Some(actual) => self.add_score(score, actual == positive, is_full, |cell| cell),
+    pub fn add_bin(&mut self, fact: Fact, predicted: u16, score: Score) {
+        if let Some(cell) = self.binning.bin(fact, predicted, score) {
+            self.add(cell);
         }
     }
 
@@ -150,15 +166,14 @@ impl<S: Sum> Aggregator<'_, S> {
     }
 
     #[inline(always)]
-    fn add_score(&mut self, score: Score, positive: bool, with_losses: bool, cell: impl Fn(Cell) -> Cell) {
-        self.add(cell(Cell::Scored { positive, bin: score }));
-        if with_losses && score.is_probability() {
-            let probability = score.value();
-            let residual = f64::from(positive) - probability;
-            let loss = log_loss(if positive { probability } else { 1.0 - probability });
-            self.add_fraction(cell(Cell::LogLoss), loss);
-            self.add_fraction(cell(Cell::SquaredError), residual * residual);
-            self.add_fraction(cell(Cell::Residual { tenth: tenth(probability) }), residual);
+    pub fn add_losses(&mut self, is_positive: bool, predicted: u16, score: Score) {
+        if score.is_probability() {
+            let (probability, binning) = (score.value(), self.binning);
+            let residual = f64::from(is_positive) - probability;
+            let loss = log_loss(if is_positive { probability } else { 1.0 - probability });
+            self.add_fraction(binning.of_pair(Cell::LogLoss, predicted), loss);
+            self.add_fraction(binning.of_pair(Cell::SquaredError, predicted), residual * residual);
+            self.add_fraction(binning.of_pair(Cell::Residual { tenth: tenth(probability) }, predicted), residual);
         }
     }
 }

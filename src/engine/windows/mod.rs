@@ -31,10 +31,13 @@ pub use sum::Sum;
 pub use timeline::Timeline;
 
 use super::catalog::{Name, Versions};
-use super::change::Change;
+use super::change::{Change, Fact};
 use super::score::{Bins, Score};
 use super::tally::Tally;
 use super::{EventCounts, Rules, Seconds, Skew};
+
+/// Changes are applied this many at a time, so that their waits for memory overlap.
+const BATCH: usize = 64;
 
 pub type SharedWindowStore = Arc<RwLock<WindowStore>>;
 
@@ -150,9 +153,16 @@ impl WindowStore {
     pub fn repeat(&mut self, changes: &[Change], scores: &[f64], positive: Option<u16>) {
         let binning =
             Binning { bins: &self.bins, coarseness: 0, positive, sampled_outcomes: self.rules.sampled_outcomes };
-        let scores = Vec::from_iter(scores.iter().map(|&score| Score::new(score)));
-        for change in changes {
-            self.series.get_mut(&change.version).into_iter().for_each(|series| series.repeat(change, &scores, binning));
+        let mut scores = Vec::from_iter(scores.iter().map(|&score| Score::new(score)));
+        scores.sort_unstable();
+        // In parts, so that bins are merged before there are far too many.
+        for scores in scores.chunks(MAX_BINS) {
+            for change in changes {
+                self.series
+                    .get_mut(&change.version)
+                    .into_iter()
+                    .for_each(|series| series.repeat(change, scores, binning));
+            }
         }
     }
 
@@ -161,12 +171,31 @@ impl WindowStore {
         self.changed |= !changes.is_empty();
         let binning =
             Binning { bins: &self.bins, coarseness: 0, positive, sampled_outcomes: self.rules.sampled_outcomes };
-        for run in changes.chunk_by(|one, next| one.version == next.version) {
-            if let Some(series) = self.series.get_mut(&run[0].version) {
-                for change in run {
-                    series.apply(change, binning, &self.rules, self.clock);
+        for batch in changes.chunks(BATCH) {
+            self.prefetch(batch, binning);
+            for run in batch.chunk_by(|one, next| one.version == next.version) {
+                if let Some(series) = self.series.get_mut(&run[0].version) {
+                    for change in run {
+                        series.apply(change, binning, &self.rules, self.clock);
+                    }
                 }
             }
         }
+    }
+
+    /// The score bins of many versions or shards do not fit the cache. A bin takes two loads, one after the other.
+    #[inline(never)]
+    fn prefetch(&self, changes: &[Change], binning: Binning) {
+        let (mut bins, mut found) = ([None; BATCH], 0);
+        for change in changes.iter().filter(|change| change.fact != Fact::Answered && change.score != Score::NONE) {
+            if let Some(Series { timeline, coarseness, .. }) = self.series.get(&change.version)
+                && let Some(cell) =
+                    (Binning { coarseness: *coarseness, ..binning }).bin(change.fact, change.predicted, change.score)
+            {
+                timeline.slots.prefetch(cell.key());
+                (bins[found], found) = (Some((timeline, change.at, cell.key())), found + 1);
+            }
+        }
+        bins[..found].iter().flatten().for_each(|&(timeline, at, key)| timeline.prefetch_total(at, key));
     }
 }

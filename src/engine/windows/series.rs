@@ -71,16 +71,23 @@ impl Series {
         }
     }
 
-    /// Applies a change without weights once for each of these scores.
+    /// Applies a change without weights once for each of these scores. Sorted, they touch each bin only once.
     pub fn repeat(&mut self, change: &Change, scores: &[Score], binning: Binning) {
         let (binning, times) = (Binning { coarseness: self.coarseness, ..binning }, scores.len() as i64);
         self.note_lifetime(change, binning.positive, times);
         let Some(open) = self.timeline.at(change.at) else { return };
         let mut aggregator = Aggregator { open, binning, term: times };
         aggregator.aggregate(&Change { score: Score::NONE, ..*change }, None);
-        aggregator.term = 1;
-        for &score in scores {
-            aggregator.add_binary_score(change.fact, change.predicted, score, None);
+        let bins = Vec::from_iter(scores.iter().map(|&score| binning.bins.floor(score, binning.coarseness)));
+        for run in bins.chunk_by(Score::eq) {
+            aggregator.term = run.len() as i64;
+            aggregator.add_bin(change.fact, change.predicted, run[0]);
+        }
+        if let Some((actual, positive)) = change.fact.class().zip(binning.positive) {
+            for run in scores.chunk_by(Score::eq) {
+                aggregator.term = run.len() as i64;
+                aggregator.add_losses(actual == positive, change.predicted, run[0]);
+            }
         }
         self.bound(binning.bins);
     }

@@ -1,5 +1,7 @@
 //! Small numbers for the cells that one model version uses, so that its totals are plain arrays.
 
+use prefetch_index::prefetch_index;
+
 use super::cell::Cell;
 
 /// Enough for every class in every value of every segment.
@@ -53,11 +55,27 @@ impl CellSlots {
         }
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, key: u64) {
+        prefetch_index(&self.entries, self.home_of(key));
+    }
+
+    /// Past every slot if the key has none.
+    #[inline(always)]
+    pub fn peek(&self, key: u64) -> usize {
+        self.entries[self.position_of(key)] as usize & SLOT_MASK
+    }
+
+    #[inline(always)]
+    fn home_of(&self, key: u64) -> usize {
+        let mixed = key.wrapping_mul(self.multiplier);
+        ((mixed ^ mixed >> 32).wrapping_mul(self.multiplier) >> 32) as usize & (self.entries.len() - 1)
+    }
+
     /// Where the key's entry is, or would go.
     #[inline(always)]
     fn position_of(&self, key: u64) -> usize {
-        let (mask, mixed) = (self.entries.len() - 1, key.wrapping_mul(self.multiplier));
-        let mut position = ((mixed ^ mixed >> 32).wrapping_mul(self.multiplier) >> 32) as usize & mask;
+        let (mask, mut position) = (self.entries.len() - 1, self.home_of(key));
         while self.entries[position] >> SLOT_BITS != key && self.entries[position] != FREE {
             position = (position + 1) & mask;
         }

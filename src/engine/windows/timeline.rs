@@ -6,6 +6,8 @@
 
 use std::ops::RangeInclusive;
 
+use prefetch_index::prefetch_index;
+
 use super::bucket::{Bucket, Total};
 use super::cell::Cell;
 use super::slots::CellSlots;
@@ -96,6 +98,14 @@ impl<S: Sum> Timeline<S> {
     pub fn at(&mut self, time: Seconds) -> Option<OpenBucket<'_, S>> {
         let (bucket, total) = self.tiers.iter_mut().find(|tier| time >= tier.start)?.bucket(time);
         Some(OpenBucket { bucket, total, slots: &mut self.slots })
+    }
+
+    /// Starts loading the total that a cell with this key would be added to.
+    #[inline(always)]
+    pub fn prefetch_total(&self, time: Seconds, key: u64) {
+        if let Some(tier) = self.tiers.iter().find(|tier| time >= tier.start) {
+            prefetch_index(&tier.total.by_slot, self.slots.peek(key));
+        }
     }
 
     pub fn advance(&mut self, clock: Seconds) {
