@@ -119,7 +119,7 @@ impl Engine {
 
         let join = &mut self.join;
         join.memory.future_bytes = self.future.bytes();
-        if join.memory.has_too_many_changes(join.spill.memory_bytes())
+        if join.memory.has_too_many_changes(join.spill.memory_bytes(), !join.spill.ids.is_empty())
             && join.spill.has_disk()
             && join.disk_fault.is_none()
         {

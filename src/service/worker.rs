@@ -167,10 +167,12 @@ impl Worker {
             shown &= shard.tick(silent_for);
             if shard.becomes_ready() {
                 tracing::info!(task = task.name, shard = number, "caught up");
+                self.audit.iter().for_each(|audit| shard.learn_from(audit));
                 became_ready = true;
             }
         }
-        if became_ready {
+        // Not for each shard, since it looks in all of them.
+        if became_ready && self.shards.values().all(Shard::is_ready) {
             self.apply_audit();
         }
         (shown, became_ready)

@@ -7,6 +7,8 @@ use crate::engine::row::Row;
 pub const ROW_BYTES: usize = size_of::<Row>();
 /// A checkpoint copies the changes that wait in memory in one pause, which this bounds.
 const MAX_AHEAD_BYTES: usize = 16 << 20;
+/// With no id on disk, changes wait only for a slower partition, and are due too soon to be worth writing.
+const MAX_LEAD_BYTES: usize = 64 << 20;
 
 impl Rules {
     /// A row with its extras.
@@ -40,8 +42,9 @@ impl Memory {
         self.allowance_bytes / 6 * 5
     }
 
-    pub fn has_too_many_changes(&self, spill_bytes: usize) -> bool {
-        self.future_bytes > MAX_AHEAD_BYTES.min(self.room(spill_bytes) / 2)
+    pub fn has_too_many_changes(&self, spill_bytes: usize, has_ids_on_disk: bool) -> bool {
+        let limit = if has_ids_on_disk { MAX_AHEAD_BYTES } else { MAX_LEAD_BYTES };
+        self.future_bytes > limit.min(self.room(spill_bytes) / 2)
     }
 
     /// For the rows and changes, beside the `spill_bytes` that the ids on disk take in memory.
