@@ -155,11 +155,13 @@ pub fn scrape(broker: &Broker) {
 /// A page asks every two seconds while it is open.
 pub fn page(broker: &Broker) {
     println!();
-    for (name, versions, classes) in [("page-small", 2, 2), ("page-scores", 200, 2), ("page-classes", 200, 1000)] {
+    for (name, versions, classes) in [("page-classes", 200, 1000), ("page-scores", 200, 2)] {
         let workload = Workload { versions, classes, delay_seconds: 10, ..Workload::new(name, 2_000_000) };
         let totals = workload.produce(broker);
         let mut run = Run::spawn(broker, &workload.task("default", ""));
         run.finish(totals, 1, |_, _| ());
+        // The detector first learns the history, which would count against the page.
+        sleep(Duration::from_secs(150));
         let (usage, ask) = (run.service.process.usage(), |path: &str| http::get_ok(run.service.port, path).unwrap());
         let timed = |path: &str| {
             let began = Instant::now();
@@ -172,7 +174,8 @@ pub fn page(broker: &Broker) {
         let model_ms = timed(&of_model).1;
         let [closed, overview, model] = ["/healthz", "/status.json", &of_model].map(|path| {
             let (before, began) = (usage.cpu_seconds(), Instant::now());
-            while began.elapsed() < Duration::from_secs(if versions > 2 { 90 } else { 20 }) {
+            // Whole minutes, since the detector works once in each.
+            while began.elapsed() < Duration::from_secs(120) {
                 sleep(Duration::from_secs(2));
                 ask(path);
             }
