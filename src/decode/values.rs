@@ -235,7 +235,8 @@ impl Values {
     /// Gives all text one Unicode form, but for that of the slots that are `spared`.
     #[inline(always)]
     pub fn compose(&mut self, spared: &[Slot]) {
-        if !self.bytes.is_ascii() {
+        // The standard library checks the last 63 bytes one by one.
+        if !encoding_rs::mem::is_ascii(&self.bytes) {
             self.compose_each(spared);
         }
     }

@@ -109,7 +109,10 @@ impl Detector {
         if rules.min_recall.is_none() {
             self.models.values_mut().for_each(Model::drop_floors);
         }
-        self.note_transitions(rules, now, &mut transitions);
+        // Most calls bring no new minute, and looking at every class of every version would cost.
+        if self.models.values().any(Model::is_stirred) {
+            self.note_transitions(rules, now, &mut transitions);
+        }
         transitions
     }
 

@@ -196,6 +196,10 @@ impl Model {
         }
     }
 
+    pub fn is_stirred(&self) -> bool {
+        self.versions.values().any(|version| version.is_stirred)
+    }
+
     pub fn note_transitions(&mut self, rules: &Rules, model: &Name, minute: Minute, transitions: &mut Vec<Transition>) {
         for (name, version) in
             self.versions.iter_mut().filter(|(_, version)| version.is_stirred || version.stage == Stage::Running)
