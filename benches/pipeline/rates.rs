@@ -141,7 +141,15 @@ fn each_shape(title: &str, broker: &Broker, settings: &str, shapes: &[Shape]) {
 
 pub fn formats(broker: &Broker) {
     let formats = [("JSON", Format::Json), ("Avro", Format::Avro), ("Protobuf", Format::Protobuf)];
-    let shapes = formats.map(|(name, format)| (name, Workload { format, ..Workload::new(name, IDS / 5) }, 1, ""));
+    let mut shapes =
+        formats.map(|(name, format)| (name, Workload { format, ..Workload::new(name, IDS / 5) }, 1, "")).to_vec();
+    // No layout fits these, so they show what the parser alone would do.
+    shapes.push((
+        "JSON, keys in random order",
+        Workload { shuffled: true, ..Workload::new("shuffled", IDS / 5) },
+        1,
+        "",
+    ));
     each_shape("Formats", broker, &registry(), &shapes);
 }
 
@@ -151,7 +159,6 @@ pub fn shapes(broker: &Broker) {
         let shapes = [
             ("The usual shape", usual("usual"), 1, ""),
             ("ISO 8601 times", Workload { dates: true, ..usual("dates") }, 1, ""),
-            ("Keys in random order", Workload { shuffled: true, ..usual("shuffled") }, 1, ""),
             ("2 KB predictions", Workload { features: 92, ids: ids / 5, batch: 200, ..usual("wide") }, 1, ""),
             ("Producer batches of 10", Workload { batch: 10, ..usual("small") }, 1, ""),
             ("1,000 classes", Workload { classes: 1000, ..usual("classes") }, 1, ""),

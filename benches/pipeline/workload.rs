@@ -137,14 +137,10 @@ impl Workload {
 
     pub fn prediction(&self, case: &Case, ms: u64) -> Vec<u8> {
         let Case { id, version, predicted, score, country, channel, .. } = case;
+        let features = case.features.iter().enumerate().map(|(index, &value)| (format!("feature_{index}"), value));
         match self.format {
             Format::Json => {
-                let features: Vec<_> = case
-                    .features
-                    .iter()
-                    .enumerate()
-                    .map(|(index, value)| format!(r#""feature_{index}":{value}"#))
-                    .collect();
+                let features = Vec::from_iter(features.map(|(name, value)| format!(r#""{name}":{value}"#)));
                 let features = if features.is_empty() {
                     String::new()
                 } else {
@@ -176,6 +172,10 @@ impl Workload {
                 avro_text(country),
                 avro_text(channel),
                 avro_long(ms as i64),
+                avro_long(features.len() as i64),
+                features.flat_map(|(name, value)| [avro_text(&name), value.to_le_bytes().into()].concat()).collect(),
+                // An empty block ends a map.
+                if case.features.is_empty() { Vec::new() } else { avro_long(0) },
             ]
             .concat(),
             Format::Protobuf => [
@@ -189,6 +189,9 @@ impl Workload {
                 proto_bytes(6, country),
                 proto_bytes(7, channel),
                 proto_number(8, ms),
+                features
+                    .flat_map(|(name, value)| proto_bytes(9, [proto_bytes(1, name), proto_double(2, value)].concat()))
+                    .collect(),
             ]
             .concat(),
         }
@@ -272,7 +275,9 @@ impl Workload {
 /// Of predictions and outcomes in Avro, and then in Protobuf, as a registry gives them.
 pub fn schemas() -> [serde_json::Value; 4] {
     let avro = |fields: &[(&str, &str)]| {
-        let fields: Vec<_> = fields.iter().map(|(name, of)| serde_json::json!({ "name": name, "type": of })).collect();
+        let of = |of: &str| if of == "map" { serde_json::json!({ "type": of, "values": "double" }) } else { of.into() };
+        let fields: Vec<_> =
+            fields.iter().map(|&(name, kind)| serde_json::json!({ "name": name, "type": of(kind) })).collect();
         serde_json::json!({ "schema": serde_json::json!({ "type": "record", "name": "Event", "fields": fields }).to_string() })
     };
     let proto = |fields: &str| serde_json::json!({ "schemaType": "PROTOBUF", "schema": format!("syntax = \"proto3\"; message Event {{ {fields} }}") });
@@ -286,10 +291,11 @@ pub fn schemas() -> [serde_json::Value; 4] {
             ("country", "string"),
             ("channel", "string"),
             ("timestamp", "long"),
+            ("features", "map"),
         ]),
         avro(&[("id", "string"), ("outcome", "int"), ("source", "string"), ("timestamp", "long")]),
         proto(
-            "string id = 1; string model = 2; string version = 3; int32 prediction = 4; double score = 5; string country = 6; string channel = 7; int64 timestamp = 8;",
+            "string id = 1; string model = 2; string version = 3; int32 prediction = 4; double score = 5; string country = 6; string channel = 7; int64 timestamp = 8; map<string, double> features = 9;",
         ),
         proto("string id = 1; int32 outcome = 2; string source = 3; int64 timestamp = 4;"),
     ]
