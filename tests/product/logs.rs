@@ -144,6 +144,9 @@ fn documents_several_files_and_a_partitioned_folder_count_as_one_file_does() {
     for document in [format!("[{hit},{miss}]"), format!("[\n{hit},\n{miss}\n]\n"), format!("{miss}\n{hit}")] {
         assert_eq!(metrics(&[document.as_bytes()], "0").sum("recall"), 0.5, "{document}");
     }
+    for above in ["```json", "// Saved by hand"] {
+        assert_eq!(metrics(&[format!("{above}\n[{hit},{miss}]").as_bytes()], "0").sum("recall"), 0.5, "{above}");
+    }
     assert!(run("eval", &[format!("[{hit},").as_bytes()], "0").2.contains("cut off"));
     let days: [&[u8]; 3] = [b"id,prediction\n1,1\n", b"id,prediction\n2,0\n", b"id,outcome\n1,1\n2,1\n"];
     assert_eq!(metrics(&days, "0 1 2").sum("recall"), 0.5);

@@ -118,6 +118,8 @@ fn open<'a>(input: impl Read + 'a, mut file: Option<File>, request: &Request) ->
     }
     let line_end = if start.contains(&b'\r') && !start.contains(&b'\n') { b'\r' } else { b'\n' };
     let lines = start.split(|&byte| byte == line_end).map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
+    // A comment or a Markdown fence says nothing of the format.
+    let lines = lines.filter(|line| !line.starts_with(b"//") && !line.starts_with(b"```"));
     let format = guess(lines, json::has_arrays(request.sources)).context("the file is empty")?;
     Ok(match request.format.unwrap_or(format) {
         InputFormat::Jsonl => Opened::Json(start, text, Framing::Lines(line_end)),
