@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use wide::u8x16;
-
 use crate::engine::{composed, without_zero_fraction};
 
 /// A whole word, so that a `Span` has no padding and a list of them is cleared at once.
@@ -237,7 +235,8 @@ impl Values {
     /// Gives all text one Unicode form, but for that of the slots that are `spared`.
     #[inline(always)]
     pub fn compose(&mut self, spared: &[Slot]) {
-        if !is_ascii(&self.bytes) {
+        // The standard library checks the last 63 bytes one by one.
+        if !encoding_rs::mem::is_ascii(&self.bytes) {
             self.compose_each(spared);
         }
     }
@@ -380,12 +379,4 @@ pub fn parse_number(bytes: &[u8]) -> Option<f64> {
 pub fn within(text: &[u8], part: &[u8]) -> Range<usize> {
     let start = part.as_ptr().addr() - text.as_ptr().addr();
     start..start + part.len()
-}
-
-/// The standard library would check the last 63 bytes one by one, which are half of a usual record.
-#[inline(always)]
-fn is_ascii(bytes: &[u8]) -> bool {
-    let Some(&last) = bytes.last_chunk() else { return bytes.is_ascii() };
-    let chunks = bytes.as_chunks().0.iter().map(|&chunk| u8x16::from_array(chunk));
-    chunks.fold(u8x16::from_array(last), |all, chunk| all | chunk).to_bitmask() == 0
 }
