@@ -140,16 +140,14 @@ fn each_shape(title: &str, broker: &Broker, settings: &str, shapes: &[Shape]) {
 }
 
 pub fn formats(broker: &Broker) {
-    let formats = [("JSON", Format::Json), ("Avro", Format::Avro), ("Protobuf", Format::Protobuf)];
-    let mut shapes =
-        formats.map(|(name, format)| (name, Workload { format, ..Workload::new(name, IDS / 5) }, 1, "")).to_vec();
-    // No layout fits these, so they show what the parser alone would do.
-    shapes.push((
-        "JSON, keys in random order",
-        Workload { shuffled: true, ..Workload::new("shuffled", IDS / 5) },
-        1,
-        "",
-    ));
+    let usual = |name| Workload::new(name, IDS / 5);
+    let shapes = [
+        ("JSON", usual("json"), 1, ""),
+        ("Avro", Workload { format: Format::Avro, ..usual("avro") }, 1, ""),
+        ("Protobuf", Workload { format: Format::Protobuf, ..usual("protobuf") }, 1, ""),
+        // No layout fits these, so the parser reads them all.
+        ("JSON, keys in random order", Workload { shuffled: true, ..usual("shuffled") }, 1, ""),
+    ];
     each_shape("Formats", broker, &registry(), &shapes);
 }
 
